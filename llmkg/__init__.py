@@ -1,0 +1,1 @@
+"""Reason over a knowledge graph with a language model."""

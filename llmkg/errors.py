@@ -1,0 +1,21 @@
+"""The errors that llmkg raises on purpose. Each message names the cause and the remedy."""
+
+
+class LlmkgError(Exception):
+    """The root of every error below."""
+
+
+class InputError(LlmkgError):
+    """Bad usage or input. The command line exits with status 2."""
+
+
+class GraphFileError(InputError):
+    """A file cannot be read as a graph."""
+
+
+class StoreError(LlmkgError):
+    """A store is damaged, or was written by a later release."""
+
+
+class ModelError(LlmkgError):
+    """A model cannot be loaded or run."""

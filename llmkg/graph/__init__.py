@@ -1,0 +1,1 @@
+"""Facts, plans, and the stores that hold and run them."""

@@ -1,0 +1,78 @@
+"""What a graph is made of."""
+
+from dataclasses import dataclass
+
+OPEN = ".."
+"""The end of an interval that still runs, as ISO 8601-2 writes it."""
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Value:
+    """A literal, with the text that its source gave it."""
+
+    text: str
+    datatype: str = "string"  # An XML Schema type by its local name, or any other type's IRI.
+    language: str = ""
+
+    @property
+    def id(self) -> str:
+        return self.text
+
+    @property
+    def label(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """A thing. `label` is always readable: where the source has none, it comes from `id`."""
+
+    id: str
+    label: str
+    aliases: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()  # Ids of the types, which may be entities with labels themselves.
+    description: str = ""
+    image: str = ""
+
+
+Node = Entity | Value
+Term = str | Value
+"""A node by reference: an entity's id, or a value."""
+
+
+def term_of(node: Node) -> Term:
+    return node.id if isinstance(node, Entity) else node
+
+
+@dataclass(frozen=True, slots=True)
+class Time:
+    """A point (`start == end`) or an interval, in ISO 8601 at the precision given.
+
+    A bound is None where it is unknown, and `OPEN` where there is none.
+    """
+
+    start: str | None
+    end: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """An edge. Its identity is its head, relation, tail, time and qualifiers."""
+
+    head: Entity
+    relation: str
+    tail: Node
+    time: Time | None = None
+    confidence: float | None = None
+    qualifiers: tuple[tuple[str, Term], ...] = ()
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    """A kind of edge. `label` is always readable: `directedBy` becomes "directed by"."""
+
+    id: str
+    label: str
+    description: str = ""
+    facts: int = 0

@@ -1,0 +1,146 @@
+"""The plan language: what a question becomes, and what a graph runs.
+
+A `Nodes` plan stands for a set, with plain set semantics: a path may use an edge twice.
+Plans are immutable and hashable, so they share their parts and serve as cache keys.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from llmkg.graph.facts import Term, Time, Value
+
+Operator = Literal["=", "!=", "<", "<=", ">", ">=", "contains", "starts with"]
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Step:
+    """A relation, taken from head to tail or, if `inverse`, from tail to head."""
+
+    relation: str
+    inverse: bool = False
+
+    def reversed(self) -> Step:
+        return Step(self.relation, not self.inverse)
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """The given nodes, so far as the graph has them."""
+
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class OfType:
+    """Every entity of a type."""
+
+    type: str
+
+
+@dataclass(frozen=True, slots=True)
+class Each:
+    """The member in hand, inside the nearest `Filter`, `Top`, `Aggregate` or `Table`."""
+
+
+@dataclass(frozen=True, slots=True)
+class QualifierTest:
+    """A condition on an edge: one of its qualifiers compares with a value."""
+
+    name: str
+    operator: Operator
+    value: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Follow:
+    """The nodes one step from `source`, over the edges that meet the conditions."""
+
+    source: Nodes
+    step: Step
+    during: Time | None = None  # The edge's time overlaps this.
+    where: tuple[QualifierTest, ...] = ()
+    to: Nodes | None = None  # The edge ends in this set.
+
+
+@dataclass(frozen=True, slots=True)
+class OnEdges:
+    """What the edges of a `Follow` carry. An `Aggregate` counts it once for each edge."""
+
+    edges: Follow
+    field: Literal["qualifier", "start", "end", "confidence"]
+    qualifier: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Combine:
+    """Intersection, union or difference. "Other than the start" is `except` a `Start`."""
+
+    operator: Literal["and", "or", "except"]
+    left: Nodes
+    right: Nodes
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """The members of `source` for which `test` holds."""
+
+    source: Nodes
+    test: Test
+
+
+@dataclass(frozen=True, slots=True)
+class Top:
+    """The members in order of `key`, cut after `limit` and its ties. No key, no place."""
+
+    source: Nodes
+    key: Nodes | Number
+    descending: bool = True
+    limit: int | None = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    """The size of a set."""
+
+    source: Nodes
+
+
+@dataclass(frozen=True, slots=True)
+class Aggregate:
+    """A function of `of`, taken for each member, so that equal values all count."""
+
+    function: Literal["sum", "average", "minimum", "maximum"]
+    source: Nodes
+    of: Nodes | Number
+
+
+@dataclass(frozen=True, slots=True)
+class Exists:
+    """Whether a set has any member."""
+
+    source: Nodes
+
+
+@dataclass(frozen=True, slots=True)
+class Compare:
+    """Whether something on the left compares so with something on the right."""
+
+    left: Nodes | Number | Value
+    operator: Operator
+    right: Nodes | Number | Value
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """A row for each member. With a `Count` or an `Aggregate` as a column, this is grouping."""
+
+    source: Nodes
+    columns: tuple[Nodes | Number | Test, ...]
+
+
+Nodes = Start | OfType | Each | Follow | OnEdges | Combine | Filter | Top
+Number = Count | Aggregate
+Test = Exists | Compare
+Plan = Nodes | Number | Test | Table

@@ -1,0 +1,79 @@
+"""The seam between the tasks and wherever a graph is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from llmkg.graph.facts import Fact, Node, Relation, Term
+from llmkg.graph.plan import Nodes, Plan, Step
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Cell = tuple[Node, ...] | int | float | bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    entities: int
+    relations: int
+    facts: int
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """All that a plan gives, never cut short.
+
+    `nodes` come in a `Top`'s order; otherwise those that more edges lead to come first.
+    """
+
+    nodes: tuple[Node, ...] = ()
+    value: int | float | bool | None = None  # For a `Number` or a `Test`.
+    rows: tuple[tuple[Cell, ...], ...] = ()  # For a `Table`: the columns of each of `nodes`.
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """Facts that lie on whole paths from a plan's start to its result, in the plan's order."""
+
+    facts: tuple[Fact, ...] = ()
+    truncated: bool = False
+
+
+class Graph(Protocol):
+    """A graph that can be read. Every result comes in a stable order."""
+
+    @property
+    def state(self) -> str:
+        """A token that changes whenever the content does, for keying what is derived from it."""
+
+    def counts(self) -> Counts: ...
+
+    def relations(self) -> Sequence[Relation]:
+        """List the relations that have facts, without reading the facts."""
+
+    def sample(self, relation: str, limit: int) -> list[Fact]:
+        """Give some facts of a relation, spread over it, in time that does not grow with it."""
+
+    def nodes(self, terms: Sequence[Term]) -> list[Node | None]:
+        """Look up each term; None stands for one that the graph lacks."""
+
+    def names(self) -> pl.DataFrame:
+        """List every name by which a question could mention a node, a row for each.
+
+        Columns: `name`; `role` ("label", "alias", "id" or "value"); the node as `key` (an id
+        or a value's text), `datatype` (null for an entity) and `language`.
+        """
+
+    def next_steps(self, plans: Sequence[Nodes]) -> list[list[Step]]:
+        """List the steps that lead somewhere from each plan, in one round trip.
+
+        An empty set has none. Any other set that a `Follow` reached has at least the way back.
+        """
+
+    def run(self, plan: Plan) -> Result: ...
+
+    def evidence(self, plan: Plan, limit: int) -> Evidence:
+        """Give at most `limit` facts behind a result, serving its first nodes first."""

@@ -1,0 +1,1 @@
+"""Question answering: link names, search for a plan, run it."""
