@@ -1,0 +1,89 @@
+"""Edge lists: tables with a fact in each row."""
+
+import polars as pl
+
+from llmkg.graph.batch import FACTS, Batch
+from llmkg.graph.readers.header import is_join
+from llmkg.graph.readers.ids import Ids
+from llmkg.graph.readers.options import ReadOptions
+from llmkg.graph.readers.table import DATATYPE, NULL, TEXT, Table
+from llmkg.graph.readers.values import XSD, read_confidences, read_times, with_datatype
+
+
+def read_edges(table: Table, ids: Ids, options: ReadOptions) -> Batch:
+    roles = table.roles
+    heads = ids.resolve(table, roles["head"], table.single(roles["head"], required=True))
+    facts = _tails(table, ids).with_columns(head=heads["text"], relation=_relations(table, options))
+    if "source" in roles:
+        facts = facts.with_columns(source=table.single(roles["source"])["text"])
+    if "confidence" in roles:
+        facts = facts.with_columns(confidence=read_confidences(table, roles["confidence"]))
+    facts = facts.with_columns(**_times(table, options))
+    if table.others():
+        qualifiers = _qualifiers(table, ids, options)
+        facts = facts.join(qualifiers, "line", "left", maintain_order="left")
+    return Batch(facts.select(name for name in FACTS if name in facts.columns))
+
+
+def _relations(table: Table, options: ReadOptions) -> pl.Series | pl.Expr:
+    if "relation" in table.roles:
+        return table.single(table.roles["relation"], required=True)["text"]
+    if options.relation:
+        return pl.lit(options.relation)
+    if is_join(table.roles["head"], table.roles["tail"]):
+        return pl.lit(table.roles["tail"])
+    raise table.error(
+        "no column holds the relation. Name one with --columns relation=COLUMN, "
+        "or give all rows the same with --relation NAME."
+    )
+
+
+def _tails(table: Table, ids: Ids) -> pl.DataFrame:
+    name = table.roles["tail"]
+    tails = table.single(name, required=True)
+    # Where the head is a number, numbers are ids.
+    numbered = table.single(table.roles["head"])["datatype"].eq_missing("integer")
+    datatype = pl.when(~(DATATYPE.eq("integer") & numbered)).then(DATATYPE)
+    if "datatype" in table.roles:
+        declared = table.single(table.roles["datatype"])["text"]
+        local = declared.str.strip_prefix(XSD).str.strip_prefix("xsd:")
+        datatype = pl.coalesce(pl.lit(local), datatype)
+    if "language" in table.roles:
+        tails = tails.with_columns(language=table.single(table.roles["language"])["text"])
+        datatype = pl.coalesce(
+            datatype, pl.when(pl.col("language").is_not_null()).then(pl.lit("string"))
+        )
+    tails = with_datatype(table, name, tails, datatype)
+    entities = ids.resolve(table, name, tails.with_columns(pl.when(DATATYPE.is_null()).then(TEXT)))
+    return tails.with_columns(tail=entities["text"].fill_null(tails["text"]))
+
+
+def _times(table: Table, options: ReadOptions) -> dict[str, pl.Expr]:
+    times = {
+        role: pl.lit(read_times(table, table.roles[role], options))
+        for role in ("time", "start", "end")
+        if role in table.roles
+    }
+    point = times.get("time", NULL)
+    return {
+        bound: pl.coalesce(times.get(bound, NULL), point) for bound in ("start", "end") if times
+    }
+
+
+def _qualifiers(table: Table, ids: Ids, options: ReadOptions) -> pl.DataFrame:
+    cells = pl.concat(ids.tails(table, name, options) for name in table.others())
+    triple = pl.format("[{},{},{}]", _json("name"), _json("text"), _json("datatype"))
+    return (
+        cells.unique()
+        .sort("line", "name", "text", "datatype")
+        .select("line", qualifiers=triple)
+        .group_by("line")
+        .agg(pl.col("qualifiers").str.join(","))
+        .with_columns(qualifiers=pl.format("[{}]", "qualifiers"))
+    )
+
+
+def _json(column: str) -> pl.Expr:
+    """Encode strings as JSON, which polars does only inside an object."""
+    encoded = pl.struct(x=column).struct.json_encode()
+    return encoded.str.strip_prefix('{"x":').str.strip_suffix("}")

@@ -1,0 +1,102 @@
+"""Reading any graph files as one load."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from llmkg.graph.batch import Batch
+from llmkg.graph.readers.columns import interpret
+from llmkg.graph.readers.delimited import DESCRIBED, read_delimited
+from llmkg.graph.readers.edges import read_edges
+from llmkg.graph.readers.entities import (
+    as_edge_list,
+    read_entities,
+    read_relations,
+    refuse_clashes,
+)
+from llmkg.graph.readers.header import NEO4J_KEY
+from llmkg.graph.readers.ids import Ids
+from llmkg.graph.readers.options import FORMATS, ReadOptions
+from llmkg.graph.readers.rdf import read_rdf
+from llmkg.graph.readers.records import read_json_lines, read_parquet
+from llmkg.graph.readers.table import Table
+from llmkg.graph.readers.text import file_error
+
+_TABULAR = ("tsv", "csv", "jsonl", "parquet")
+_EXTENSIONS = {name: name for name in FORMATS} | {
+    **dict.fromkeys(("txt", "tab", ""), "tsv"),
+    **dict.fromkeys(("owl", "xml", "rdfs"), "rdf"),
+    "ndjson": "jsonl",
+    "turtle": "ttl",
+    "n3": "ttl",
+}
+
+
+def read_files(
+    paths: Iterable[Path],
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
+    entities: Path | None = None,
+    relations: Path | None = None,
+) -> Iterator[Batch]:
+    """Yield the graph in some files, which may refer to each other in any order.
+
+    `entities` and `relations` give labels and descriptions. A `GraphFileError` may come after
+    some batches, so keep none of them until the last has been read.
+    """
+    entity_tables: list[Table] = []
+    edge_lists: list[Iterable[Table]] = []
+    header: Sequence[str] = ()
+    for path in map(Path, paths):
+        if (format_name := _format(path, options)) not in _TABULAR:
+            yield from read_rdf(path, format_name, options)
+            continue
+        tables = _read_tables(path, options, header)
+        if (first := next(tables, None)) is None:
+            continue
+        if first.lines.is_empty() and any(map(NEO4J_KEY.fullmatch, first.columns)):
+            header = list(first.columns)  # Neo4j's header may have a file of its own.
+        first = interpret(first, options)
+        rest = (interpret(table, options) for table in tables)
+        if "head" in first.roles:
+            edge_lists.append(chain([first], rest))
+        elif joins := as_edge_list(first):
+            edge_lists.append(chain([joins], (replace(t, roles=joins.roles) for t in rest)))
+        else:
+            entity_tables += [first, *rest]
+
+    described = replace(options, format=None, columns=None, header=None, delimiter=None)
+    if entities:
+        entity_tables += _read_described(Path(entities), described)
+    refuse_clashes(entity_tables)
+    ids = Ids(entity_tables, options)
+    yield from (read_entities(table, ids, options) for table in entity_tables)
+    yield from (read_edges(table, ids, options) for table in chain(*edge_lists))
+    if relations:
+        yield from map(read_relations, _read_described(Path(relations), described))
+
+
+def _format(path: Path, options: ReadOptions) -> str:
+    extension = Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+    if format_name := options.format or _EXTENSIONS.get(extension):
+        return format_name
+    cause = f"the format is not known from its name. Pass --format ({', '.join(FORMATS)})."
+    raise file_error(path, None, cause)
+
+
+def _read_tables(path: Path, options: ReadOptions, names: Sequence[str]) -> Iterator[Table]:
+    match _format(path, options):
+        case "parquet":
+            return read_parquet(path, options)
+        case "jsonl":
+            return read_json_lines(path, options, names)
+        case "tsv" | "csv" as format_name:
+            return read_delimited(path, options, format_name == "tsv", names)
+    raise file_error(path, None, "expected a table. Pass RDF as one of the files to load.")
+
+
+def _read_described(path: Path, options: ReadOptions) -> Iterator[Table]:
+    for table in _read_tables(path, options, DESCRIBED):
+        if "id" not in (table := interpret(table, options)).roles:
+            raise table.error("expected the columns id, label and description.")
+        yield table

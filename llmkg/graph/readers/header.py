@@ -1,0 +1,117 @@
+"""What the names of columns mean, and whether a row is made of such names."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+_ENDS = (
+    ("head", "tail"),
+    ("subject", "object"),
+    ("source", "target"),
+    ("source", "destination"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("startid", "endid"),
+    ("startnode", "endnode"),
+    ("node1", "node2"),
+    ("entity1", "entity2"),
+    ("entity", "value"),
+    ("s", "o"),
+)
+_END_SUFFIXES = ("", "id", "entity", "node", "name")
+_EDGE_ROLES = {
+    "relation": "relation predicate relationship rel relationid relationtype relationshiptype "
+    "reltype edge edgetype property attribute interaction label type p",
+    "datatype": "datatype",
+    "language": "language lang",
+    "time": "time date timestamp",
+    "start": "start startdate starttime validfrom from",
+    "end": "end enddate endtime validto validuntil to",
+    "confidence": "confidence probability",
+    "source": "source provenance",
+}
+_ENTITY_ROLES = {
+    "id": "id key iri uri entityid nodeid",
+    "label": "label name",
+    "aliases": "aliases alias synonyms",
+    "type": "type types labels",
+    "description": "description",
+    "image": "image",
+}
+ROLES = ("head", "tail", *_EDGE_ROLES, *_ENTITY_ROLES)
+NEO4J_KEY = re.compile(r"(.*):(ID|START_ID|END_ID)(?:\((.*)\))?(?:\{.*\})?", re.IGNORECASE)
+_NAMED_ID = re.compile(r"(\w.*?)(?:[_ -](?i:id)|(?<=[a-z])I[Dd])")
+
+
+def plain(name: str) -> str:
+    """Drop what does not tell names apart: letter case, spaces, underscores and hyphens."""
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+def space_of(name: str) -> str:
+    """Give "product" for `productID` or `product_id`, and "" for a name of another shape."""
+    match = _NAMED_ID.fullmatch(name)
+    return match[1] if match else ""
+
+
+def is_join(first: str, second: str) -> bool:
+    """Tell whether two columns hold ids of named kinds, as `orderID` and `productID` do."""
+    return bool(space_of(first) and space_of(second)) and "head" not in find_roles(
+        [first, second], {}
+    )
+
+
+def find_roles(names: Sequence[str], given: dict[str, str]) -> dict[str, str]:
+    """Complete the roles of an edge list ("head", ...) or of an entity table ("id", ...)."""
+    free = {plain(name): name for name in reversed(names) if name not in given.values()}
+    ends = next(
+        (
+            {"head": free[head + suffix], "tail": free[tail + suffix]}
+            for head, tail in _ENDS
+            for suffix in _END_SUFFIXES
+            if head + suffix in free and tail + suffix in free
+        ),
+        {role: free[role] for role in ("head", "tail") if role in free and given},
+    )
+    edge = _assign(_EDGE_ROLES, free, ends | given)
+    entity = _assign(_ENTITY_ROLES, free, given)
+    described = "id" in given or ("id" in entity and "name" in free)
+    if "head" in given or ({"head", "tail"} <= edge.keys() and not described):
+        return edge
+    if "id" not in entity and names and space_of(names[0]):
+        entity["id"] = names[0]
+    elif "id" not in entity and "label" in entity:
+        entity["id"] = entity["label"]
+    return entity if "id" in entity else {}
+
+
+def is_header(row: Sequence[str], below: Iterable[Sequence[str]]) -> bool | None:
+    """Tell a header from a row of data. None means that it could be either."""
+    names = [cell.strip() for cell in row if cell.strip()]
+    roles = find_roles(names, {})
+    if any(NEO4J_KEY.fullmatch(name) for name in names) or {"head", "relation"} <= roles.keys():
+        return True
+    if not roles:
+        return False
+    if len(names) not in (3, 4) or not row[0]:  # It cannot be a fact.
+        return True
+    if any(other[1:2] == row[1:2] and other != row for other in below):  # A relation recurs.
+        return False
+    if "head" in roles:
+        return True if roles["tail"] == names[1] or len(names) == 4 else None
+    if len(names) == 4 and not names[3][-1].isdigit():  # Nor can this: it would end in a date.
+        return True
+    if roles["id"] != names[0] and roles["id"] == roles.get("label"):  # As in "Ana name Anna".
+        return False
+    descriptive = (plain(name).endswith(("name", "label", "description")) for name in names[1:])
+    return any(descriptive) or bool(space_of(names[1])) or None
+
+
+def _assign(
+    synonyms: dict[str, str], free: dict[str, str], given: dict[str, str]
+) -> dict[str, str]:
+    roles = dict(given)
+    for role, words in synonyms.items():
+        for word in words.split():
+            if word in free and free[word] not in roles.values():
+                roles.setdefault(role, free[word])
+    return roles

@@ -1,0 +1,115 @@
+"""RDF files. Every triple is a fact, and some also describe their subject."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+import pyoxigraph as ox
+
+from llmkg.graph.batch import Batch
+from llmkg.graph.readers.options import ReadOptions
+from llmkg.graph.readers.rdf_syntax import LOCAL_BASE, parse_quads
+from llmkg.graph.readers.text import file_error, read_blocks
+from llmkg.graph.readers.values import XSD
+
+_BATCH_ROWS = 500_000
+_COLUMNS = dict.fromkeys(("head", "relation", "tail", "datatype", "language", "source"), pl.String)
+_PREFIXES = {
+    "rdf": ["http://www.w3.org/1999/02/22-rdf-syntax-ns#"],
+    "rdfs": ["http://www.w3.org/2000/01/rdf-schema#"],
+    "skos": ["http://www.w3.org/2004/02/skos/core#"],
+    "foaf": ["http://xmlns.com/foaf/0.1/"],
+    "schema": ["http://schema.org/", "https://schema.org/"],
+    "dc": ["http://purl.org/dc/terms/", "http://purl.org/dc/elements/1.1/"],
+    "dbo": ["http://dbpedia.org/ontology/"],
+    "wdt": ["http://www.wikidata.org/prop/direct/"],
+}
+_PROPERTIES = {  # Best first.
+    "label": "skos:prefLabel rdfs:label schema:name foaf:name dc:title dbo:name",
+    "alias": "skos:altLabel skos:hiddenLabel schema:alternateName foaf:nick",
+    "type": "rdf:type wdt:P31",
+    "description": "schema:description dc:description skos:definition rdfs:comment dbo:abstract",
+    "image": "schema:image foaf:depiction foaf:img dbo:thumbnail wdt:P18",
+}
+_ROLES = pl.DataFrame(
+    [
+        (namespace + name.split(":")[1], role, rank)
+        for role, names in _PROPERTIES.items()
+        for rank, name in enumerate(names.split())
+        for namespace in _PREFIXES[name.split(":")[0]]
+    ],
+    ["relation", "role", "rank"],
+    orient="row",
+)
+
+
+def read_rdf(path: Path, format_name: str, options: ReadOptions) -> Iterator[Batch]:
+    """Yield the facts, then the descriptions, since the best label may be the last triple."""
+    rows = _rows(path, format_name, options)
+    describing, relations = [], set()
+    while chunk := list(islice(rows, _BATCH_ROWS)):
+        facts = pl.DataFrame(chunk, _COLUMNS, orient="row").with_columns(
+            pl.col("head", "relation", "datatype", "source").str.strip_prefix(LOCAL_BASE),
+            tail=pl.when(pl.col("datatype").is_null())
+            .then(pl.col("tail").str.strip_prefix(LOCAL_BASE))
+            .otherwise("tail"),
+        )
+        facts = facts.with_columns(pl.col("datatype").str.strip_prefix(XSD))
+        describing.append(facts.join(_ROLES, "relation"))
+        relations.update(facts["relation"].unique())
+        yield Batch(facts)
+    if describing:
+        entities = _describe(pl.concat(describing), (options.language or "en").lower())
+        labelled = entities.filter(pl.col("id").is_in(relations))
+        yield Batch(entities=entities, relations=labelled.select("id", "label", "description"))
+
+
+def _rows(path: Path, format_name: str, options: ReadOptions) -> Iterator[tuple[str | None, ...]]:
+    if path.exists() and not path.is_file():
+        raise file_error(path, None, "RDF is read twice, so it must be in a regular file.")
+    # A blank node is named by its file's text and its place in it: local, yet the same each time.
+    digest = hashlib.sha256()
+    for _, block in read_blocks(path, options.encoding, allow_nul=True):
+        digest.update(block.encode())
+    scope = digest.hexdigest()[:12]
+    blanks: dict[str, int] = {}
+
+    def key(node: object) -> str:
+        if isinstance(node, ox.NamedNode):
+            return node.value
+        if isinstance(node, ox.BlankNode):
+            return f"_:b{blanks.setdefault(node.value, len(blanks))}-{scope}"
+        raise file_error(path, None, f"the triple term <<( {node} )>> needs RDF 1.2. Use RDF 1.1.")
+
+    for subject, predicate, tail, graph in parse_quads(path, format_name, options):
+        head, relation = key(subject), key(predicate)
+        source = None if isinstance(graph, ox.DefaultGraph) else key(graph)
+        if not isinstance(tail, ox.Literal):
+            yield head, relation, key(tail), None, None, source
+        elif tail.language:
+            yield head, relation, tail.value, "string", tail.language, source
+        else:
+            yield head, relation, tail.value, tail.datatype.value, None, source
+
+
+def _describe(triples: pl.DataFrame, language: str) -> pl.DataFrame:
+    tag, role, tail = pl.col("language"), pl.col("role"), pl.col("tail")
+    preferred = [tag == language, tag.str.starts_with(f"{language}-"), tag.is_null(), tag == "en"]
+    fit = pl.coalesce(*(pl.when(test).then(rank) for rank, test in enumerate(preferred)), 9)
+    is_value = pl.col("datatype").is_not_null()
+    usable = (role == "image") | ((role == "type") != is_value)
+    return (
+        triples.filter(usable, tail.str.strip_chars() != "")
+        .sort(fit, "rank", "tail")
+        .group_by(id="head", maintain_order=True)
+        .agg(
+            label=tail.filter(role == "label").first(),
+            aliases=tail.filter(role.is_in(["label", "alias"])).unique(maintain_order=True),
+            types=tail.filter(role == "type").unique(maintain_order=True),
+            description=tail.filter(role == "description").first(),
+            image=tail.filter(role == "image").first(),
+        )
+        .with_columns(pl.col("aliases").list.set_difference(pl.concat_list("label")).list.sort())
+    )
