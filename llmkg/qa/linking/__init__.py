@@ -1,0 +1,1 @@
+"""Entity linking: which nodes of a graph a question names."""

@@ -1,0 +1,70 @@
+"""What the linker knows of English: its closed word classes, and how common each word is."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+
+from llmkg.errors import ModelError
+
+VOCABULARY_SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ARTICLES = _words("the a an")
+PARTICLES = _words("de da di du del della der den des van von la le el al bin ibn y")
+BINDERS = ARTICLES | PARTICLES | _words("of s")
+"""Words that seldom stand between two separate names."""
+MINOR = BINDERS | _words("and or in on at to for from with by as vs t")
+"""Words that stay in lower case inside a title."""
+DETERMINERS = ARTICLES | _words(
+    "which what whose many much same other any all each every some few this these those "
+    "his her its their my our your s"
+)
+"""Words after which a noun says what kind of thing is meant, not which one."""
+FUNCTION = (
+    (MINOR - PARTICLES)
+    | DETERMINERS
+    | _words(
+        "who whom when where why how that there here i me you he him she it we us they them "
+        "am is are was were be been being do does did done has have had can could will would "
+        "shall should may might must not no nor but if so than then also both either more most "
+        "less least only ever about above after against among before below between during into "
+        "near off out over per since through under until up down via within without together "
+        "co re ll ve d m please tell give show list find name named called describe"
+    )
+)
+TITLES = _words(
+    "mr mrs ms miss dr doctor prof professor sir dame president prime minister chancellor "
+    "senator governor mayor chief head chair chairman director manager officer"
+)
+"""Words that take a capital beside a name without being part of it."""
+LEGAL_FORMS = _words("inc incorporated corp corporation co company ltd limited llc plc gmbh ag sa")
+
+_ENDING = re.compile(r"(?<=...)(?:ies|ied|(?:ing|ion|er|or|ed|en|e|y)s?|(?<!s)s)$")
+
+
+def stem(word: str) -> str:
+    """Cut a word so that "writers" meets "written". Stems only ever compare with stems."""
+    return re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word))
+
+
+@cache
+def words_by_frequency() -> list[str]:
+    """List some 20,000 words, commonest first, as the text encoder's vocabulary orders them."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    source = (VOCABULARY_SOURCE, "tokenizer.json")
+    cached = try_to_load_from_cache(*source)
+    try:
+        path = cached if isinstance(cached, str) else hf_hub_download(*source)
+    except OSError as error:
+        raise ModelError(
+            f"Cannot download the word list of {VOCABULARY_SOURCE} (0.5 MB): {error}. "
+            "Connect to the network once, or copy that model into the Hugging Face cache."
+        ) from error
+    pieces: dict[str, int] = json.loads(Path(path).read_bytes())["model"]["vocab"]
+    return [word for word in sorted(pieces, key=pieces.__getitem__) if word[1:] and word.isalpha()]

@@ -1,0 +1,85 @@
+"""Links the names in a question to the nodes of a graph."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from llmkg.graph.protocol import Graph
+from llmkg.qa.linking.evidence import mention_evidence, name_evidence, unknown_spans
+from llmkg.qa.linking.index import NameIndex
+from llmkg.qa.linking.matching import Candidate, find_candidates, suggest
+from llmkg.qa.linking.mentions import Linking, Mention
+from llmkg.qa.linking.question import Question
+
+_SURE = 4.0  # From this score, a mention stands whatever else the question holds.
+_DOUBT = 1.0  # Scores this close do not decide between two readings.
+_MAX_SUGGESTED = 3  # Unknown names, the likeliest, for which near names are looked up.
+
+
+class Linker:
+    """Finds names from the question's text alone. Its index follows the graph as it changes."""
+
+    def __init__(self, graph: Graph, workspace: Path) -> None:
+        self._graph = graph
+        self._folder = workspace / "names"
+        self._opened: tuple[str, NameIndex] | None = None
+
+    def link(self, question: str) -> Linking:
+        index = self._index()
+        parsed = Question(question, index)
+        scores = _choose(parsed, find_candidates(parsed, index))
+        rivals = _unknown(parsed, (found for found, score in scores.items() if score >= _SURE))
+        # Beside a likelier name, known or not, a weak mention is just a word.
+        least = min(_SURE, max([*scores.values(), *rivals.values()], default=0.0) - _DOUBT)
+        kept = [found for found, score in scores.items() if score >= least]
+        unknown = [
+            question[slice(*parsed.bounds(span))]
+            for span, score in _unknown(parsed, kept).items()
+            if score >= _SURE or not kept
+        ]
+        near = (name for text in unknown[:_MAX_SUGGESTED] for name in suggest(text, index))
+        return Linking(
+            tuple(
+                Mention(c.start, c.end, question[c.start : c.end], c.matches, scores[c])
+                for c in kept
+            ),
+            tuple(dict.fromkeys(unknown)),
+            tuple(dict.fromkeys(near)),
+        )
+
+    def _index(self) -> NameIndex:
+        state = self._graph.state
+        if self._opened is None or self._opened[0] != state:
+            self._opened = state, NameIndex(self._graph, self._folder)
+        return self._opened[1]
+
+
+def _choose(question: Question, candidates: list[Candidate]) -> dict[Candidate, float]:
+    """Score the plausible candidates that no overlapping one clearly beats, best first."""
+    named = [
+        found.span
+        for found in candidates
+        if found.matches[0].how != "partial" and name_evidence(question, found.span) >= _SURE
+    ]
+    scores = {}
+    for found in candidates:
+        taken = {place for span in named if not _overlap(span, found.span) for place in span}
+        scores[found] = mention_evidence(question, found, taken)
+    chosen: dict[Candidate, float] = {}
+    for found, score in sorted(scores.items(), key=lambda item: (-item[1], -len(item[0].span))):
+        if score > 0 and not any(
+            _overlap(other.span, found.span) and better - score >= _DOUBT
+            for other, better in chosen.items()
+        ):
+            chosen[found] = score
+    return chosen
+
+
+def _unknown(question: Question, known: Iterable[Candidate]) -> dict[range, float]:
+    """Score the plausible names that lie outside the known ones, best first."""
+    taken = {place for found in known for place in found.span}
+    scores = [(span, name_evidence(question, span)) for span in unknown_spans(question, taken)]
+    return {span: score for span, score in sorted(scores, key=lambda item: -item[1]) if score > 0}
+
+
+def _overlap(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop

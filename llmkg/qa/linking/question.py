@@ -1,0 +1,75 @@
+"""A question as words, each with its evidence of belonging to a name. Evidence is in nats."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from llmkg.qa.linking.english import FUNCTION, MINOR, TITLES, stem
+from llmkg.qa.linking.index import NameIndex
+from llmkg.qa.linking.text import WORD, fold, is_unspaced
+
+RARE = 7.0
+"""The rarity of a word that is not in the English word list."""
+_QUOTED = re.compile(r"(?<!\w)['\u2018](?!s\b)(\S.*?)['\u2019](?!\w)|[\"“«「《`](.+?)[\"”»」》`]")
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    start: int
+    end: int
+    folded: str
+    gap: str  # What stands between this word and the one before.
+    capital: bool  # It has a capital that neither the sentence nor Title Case explains.
+    rarity: float
+    generic: bool  # It belongs to the wording of questions about this graph.
+
+    @property
+    def weight(self) -> float:
+        return (min(self.rarity, 1.0) if self.generic else self.rarity) + 4.0 * self.capital
+
+
+class Question:
+    def __init__(self, text: str, index: NameIndex) -> None:
+        self.text = text
+        found = list(WORD.finditer(text))
+        has_case = any(word[0].islower() and word[0] not in MINOR for word in found)
+        self.words: list[Word] = []
+        for word in found:
+            typed, folded = word[0], fold(word[0])
+            gap = text[self.words[-1].end if self.words else 0 : word.start()]
+            opens = not self.words or (folded in FUNCTION and gap.strip() in (".", "?", "!"))
+            capital = has_case and typed != "I" and any(map(str.isupper, typed[opens:]))
+            generic = folded in FUNCTION or folded in TITLES or stem(folded) in index.schema
+            self.words.append(
+                Word(*word.span(), folded, gap, capital, _rarity(folded, index), generic)
+            )
+        self.has_capitals = any(word.capital for word in self.words)
+        self.quoted = [
+            span for quote in _QUOTED.finditer(text) if (span := self._words_within(*quote.span()))
+        ]
+
+    def bounds(self, span: range) -> tuple[int, int]:
+        """Turn a range of words into offsets of characters."""
+        return self.words[span[0]].start, self.words[span[-1]].end
+
+    def folded(self, position: int) -> str:
+        """Give a word, or nothing beyond either end of the question."""
+        return self.words[position].folded if 0 <= position < len(self.words) else ""
+
+    def _words_within(self, start: int, end: int) -> range:
+        inside = [place for place, word in enumerate(self.words) if start <= word.start < end]
+        return range(inside[0], inside[-1] + 1) if inside else range(0)
+
+
+def _rarity(word: str, index: NameIndex) -> float:
+    if word in FUNCTION:
+        return 0.5
+    if is_unspaced(word):
+        return 2.5
+    if len(word) == 1 or word.isdigit():
+        return min(1.0 + len(word), 5.0)
+    ranks = [rank for form in (word, word.removesuffix("s")) if (rank := index.rank(form))]
+    if not ranks:
+        return RARE
+    rarity = max(math.log(min(ranks)) - 4.0, 1.0)
+    return max(rarity, 5.0) if word in index.favoured else rarity
