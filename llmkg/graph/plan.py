@@ -144,3 +144,25 @@ Nodes = Start | OfType | Each | Follow | OnEdges | Combine | Filter | Top
 Number = Count | Aggregate
 Test = Exists | Compare
 Plan = Nodes | Number | Test | Table
+
+
+def parts(plan: Plan) -> tuple[tuple[Plan, ...], tuple[Plan, ...]]:
+    """List the plans directly inside one: those that share its `Each`, then those it binds."""
+    match plan:
+        case Start() | OfType() | Each():
+            return (), ()
+        case Follow(source, to=to):
+            return (source,) if to is None else (source, to), ()
+        case OnEdges(source) | Count(source) | Exists(source):
+            return (source,), ()
+        case Combine(_, left, right) | Compare(left, _, right):
+            return tuple(side for side in (left, right) if not isinstance(side, Value)), ()
+        case Filter(source, inner) | Top(source, inner) | Aggregate(_, source, inner):
+            return (source,), (inner,)
+        case Table(source, columns):
+            return (source,), columns
+
+
+def uses_each(plan: Plan) -> bool:
+    """Tell whether a plan depends on the member in hand, and so cannot run by itself."""
+    return isinstance(plan, Each) or any(map(uses_each, parts(plan)[0]))

@@ -1,0 +1,1 @@
+"""The embedded store: `embedded` reads it and `writing` changes it. See docs/store.md."""

@@ -1,0 +1,138 @@
+"""The `Graph` that a store's folder holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from llmkg.graph.facts import Fact, Node, Relation, Term
+from llmkg.graph.labels import relation_label
+from llmkg.graph.plan import (
+    Aggregate,
+    Compare,
+    Count,
+    Exists,
+    Nodes,
+    Number,
+    Plan,
+    Step,
+    Table,
+    Test,
+)
+from llmkg.graph.protocol import Cell, Counts, Evidence, Result
+from llmkg.graph.store.evaluation import Scope, plain_number
+from llmkg.graph.store.evidence import trace
+from llmkg.graph.store.snapshot import Snapshot
+from llmkg.graph.store.vectors import distinct, joined
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class EmbeddedGraph:
+    """A store as it was when opened, whatever is written later. Threads may share one."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self._snapshot = Snapshot.open(self.folder)
+
+    @property
+    def state(self) -> str:
+        return self._snapshot.state
+
+    def counts(self) -> Counts:
+        with self._reading() as store:
+            sizes = store.relation_sizes()
+            return Counts(store.entity_count(), int((sizes > 0).sum()), int(sizes.sum()))
+
+    def relations(self) -> list[Relation]:
+        with self._reading() as store:
+            sizes = store.relation_sizes()
+            numbers = np.flatnonzero(sizes)
+            records = [record or {} for record in store.relation_records.parsed(numbers)]
+            found = zip(store.relations.take(numbers), records, sizes[numbers], strict=True)
+        return [
+            Relation(
+                id,
+                told.get("label") or relation_label(id),
+                told.get("description") or "",
+                int(size),
+            )
+            for id, told, size in sorted(found)
+        ]
+
+    def sample(self, relation: str, limit: int) -> list[Fact]:
+        with self._reading() as store:
+            number = store.relations.find(relation)
+            return store.read_facts(store.spread(number, limit)) if number >= 0 else []
+
+    def nodes(self, terms: Sequence[Term]) -> list[Node | None]:
+        with self._reading() as store:
+            numbers = store.find(terms)
+            found = iter(store.read_nodes(numbers[numbers >= 0]))
+        return [next(found) if number >= 0 else None for number in numbers]
+
+    def names(self) -> pl.DataFrame:
+        from llmkg.graph.store.names import name_table  # Polars is slow to import.
+
+        with self._reading() as store:
+            return name_table(store)
+
+    def next_steps(self, plans: Sequence[Nodes]) -> list[list[Step]]:
+        with self._reading() as store:
+            root, listed = Scope(store), []
+            for plan in plans:
+                nodes = root.sets(plan).nodes
+                steps = distinct(joined([part.distinct_steps(nodes) for part in store.segments]))
+                pairs = zip(
+                    store.relations.take(steps // 2), (steps % 2 == 1).tolist(), strict=True
+                )
+                listed.append([Step(*pair) for pair in sorted(pairs)])
+            return listed
+
+    def run(self, plan: Plan) -> Result:
+        with self._reading() as store:
+            root = Scope(store)
+            if isinstance(plan, Count | Aggregate | Exists | Compare):
+                return Result(value=_scalars(root, plan)[0])
+            members = root.sets(plan.source if isinstance(plan, Table) else plan).ranked().nodes
+            nodes = tuple(root.numbers.read(members))
+            if not isinstance(plan, Table):
+                return Result(nodes)
+            scope = root.over(members)
+            columns = [_cells(scope, column, len(members)) for column in plan.columns]
+            rows = tuple(zip(*columns, strict=True)) if columns else ((),) * len(nodes)
+            return Result(nodes, rows=rows)
+
+    def evidence(self, plan: Plan, limit: int) -> Evidence:
+        with self._reading() as store:
+            return trace(Scope(store), plan, limit)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Snapshot]:
+        """A large file is not verified on opening, so its damage shows when it is read."""
+        try:
+            yield self._snapshot
+        except (IndexError, KeyError, ValueError, MemoryError):
+            self._snapshot.verify(self.folder)
+            raise
+
+
+def _scalars(scope: Scope, plan: Number | Test) -> Sequence[int | float | bool | None]:
+    if isinstance(plan, Exists | Compare):
+        return [bool(holds) for holds in scope.holds(plan)]
+    return [plain_number(number) for number in scope.values(plan).tolist()]
+
+
+def _cells(scope: Scope, column: Nodes | Number | Test, rows: int) -> Sequence[Cell]:
+    if isinstance(column, Count | Aggregate | Exists | Compare):
+        return _scalars(scope, column)
+    sets = scope.sets(column).ranked()
+    nodes = scope.numbers.read(sets.nodes)
+    bounds = sets.owners.searchsorted(np.arange(rows + 1))
+    return [tuple(nodes[start:end]) for start, end in pairwise(bounds)]
