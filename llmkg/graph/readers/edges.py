@@ -43,7 +43,7 @@ def _tails(table: Table, ids: Ids) -> pl.DataFrame:
     tails = table.single(name, required=True)
     # Where the head is a number, numbers are ids.
     numbered = table.single(table.roles["head"])["datatype"].eq_missing("integer")
-    datatype = pl.when(~(DATATYPE.eq("integer") & numbered)).then(DATATYPE)
+    datatype: pl.Expr = pl.when(~(DATATYPE.eq("integer") & numbered)).then(DATATYPE)
     if "datatype" in table.roles:
         declared = table.single(table.roles["datatype"])["text"]
         local = declared.str.strip_prefix(XSD).str.strip_prefix("xsd:")

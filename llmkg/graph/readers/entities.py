@@ -10,18 +10,26 @@ from llmkg.graph.readers.header import is_join, plain
 from llmkg.graph.readers.ids import Ids, own_space
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.graph.readers.table import TEXT, Table
+from llmkg.graph.readers.values import matches
 
 
 def read_entities(table: Table, ids: Ids, options: ReadOptions) -> Batch:
     """Describe each row's entity, with a fact for each cell of a column that has no role."""
     roles, space = table.roles, own_space(table)
     keys = ids.resolve(table, roles["id"], table.single(roles["id"], required=True), space)
-    rows = keys.select("line", id="text")
+    rows, labels = keys.select("line", id="text"), _labels(table)
+    if roles["id"] == roles.get("label"):
+        cause = "names several rows. Say which column tells them apart with --columns id=COLUMN."
+        table.refuse(keys, ~TEXT.is_first_distinct(), roles["id"], cause)
+    elif labels.count() and labels[-1] is None:
+        total = table.single(roles["id"]).tail(1)
+        cause = "looks like a row of totals. Delete it, or give it a label."
+        table.refuse(total, matches("(?i)(grand )?totals?:?"), roles["id"], cause)
     entities = rows.with_columns(
         table.single(roles[role])["text"].alias(role)
         for role in ("description", "image")
         if role in roles
-    ).with_columns(label=_labels(table))
+    ).with_columns(label=labels)
     for column, role in (("aliases", "aliases"), ("types", "type")):
         if role in roles:
             lists = _lists(table, roles[role]).rename({"text": column})
@@ -49,13 +57,14 @@ def read_relations(table: Table) -> Batch:
     return Batch(relations=pl.DataFrame(columns))
 
 
-def as_edge_list(table: Table) -> Table | None:
-    """Recognise a join table, such as `orderID,productID,quantity` with several rows an order."""
+def as_edge_list(table: Table, continued: bool) -> Table:
+    """Make an edge list of a join table, such as `orderID,productID` with several rows an order."""
     names = list(table.columns)[:2]
-    joins = len(names) == 2 and is_join(*names) and names[0] == table.roles["id"]
-    if not joins or not table.columns[names[0]]["text"].is_duplicated().any():
-        return None
-    return replace(table, roles={"head": names[0], "tail": names[1]})
+    if len(names) == 2 and is_join(*names) and names[0] == table.roles["id"]:
+        repeats = table.columns[names[0]]["text"].is_duplicated().any()
+        if repeats or continued:
+            return replace(table, roles={"head": names[0], "tail": names[1]})
+    return table
 
 
 def refuse_clashes(tables: Sequence[Table]) -> None:

@@ -44,26 +44,26 @@ def read_files(
     `entities` and `relations` give labels and descriptions. A `GraphFileError` may come after
     some batches, so keep none of them until the last has been read.
     """
+    formats = {path: _format(path, options) for path in map(Path, paths)}
+    tabular = [path for path, name in formats.items() if name in _TABULAR]
+    yield from read_rdf({p: name for p, name in formats.items() if p not in tabular}, options)
+
+    # Entity tables come first, since they settle the ids that edge lists refer to.
     entity_tables: list[Table] = []
     edge_lists: list[Iterable[Table]] = []
     header: Sequence[str] = ()
-    for path in map(Path, paths):
-        if (format_name := _format(path, options)) not in _TABULAR:
-            yield from read_rdf(path, format_name, options)
-            continue
-        tables = _read_tables(path, options, header)
+    for path in tabular:
+        tables = _interpreted(path, options, header)
         if (first := next(tables, None)) is None:
             continue
-        if first.lines.is_empty() and any(map(NEO4J_KEY.fullmatch, first.columns)):
-            header = list(first.columns)  # Neo4j's header may have a file of its own.
-        first = interpret(first, options)
-        rest = (interpret(table, options) for table in tables)
-        if "head" in first.roles:
-            edge_lists.append(chain([first], rest))
-        elif joins := as_edge_list(first):
-            edge_lists.append(chain([joins], (replace(t, roles=joins.roles) for t in rest)))
+        if first.lines.is_empty() and any(map(NEO4J_KEY.fullmatch, first.header)):
+            header = first.header  # Neo4j's header may have a file of its own.
+        if "id" in first.roles:
+            entity_tables += [first, *tables]
+        elif path != tabular[-1] and path.is_file():  # Start again, not to hold a block of each.
+            edge_lists.append(_interpreted(path, options, header))
         else:
-            entity_tables += [first, *rest]
+            edge_lists.append(chain([first], tables))
 
     described = replace(options, format=None, columns=None, header=None, delimiter=None)
     if entities:
@@ -72,6 +72,7 @@ def read_files(
     ids = Ids(entity_tables, options)
     yield from (read_entities(table, ids, options) for table in entity_tables)
     yield from (read_edges(table, ids, options) for table in chain(*edge_lists))
+    ids.check_links_were_used()
     if relations:
         yield from map(read_relations, _read_described(Path(relations), described))
 
@@ -93,6 +94,19 @@ def _read_tables(path: Path, options: ReadOptions, names: Sequence[str]) -> Iter
         case "tsv" | "csv" as format_name:
             return read_delimited(path, options, format_name == "tsv", names)
     raise file_error(path, None, "expected a table. Pass RDF as one of the files to load.")
+
+
+def _interpreted(path: Path, options: ReadOptions, names: Sequence[str]) -> Iterator[Table]:
+    """Yield a file's tables with their roles: all edge lists, or all entity tables."""
+    first_roles: dict[str, str] | None = None
+    for table in _read_tables(path, options, names):
+        table = interpret(table, options)
+        if "id" in table.roles and (first_roles is None or "head" in first_roles):
+            table = as_edge_list(table, continued=first_roles is not None)
+        first_roles = first_roles or table.roles
+        if ("id" in table.roles) != ("id" in first_roles):
+            raise table.error("facts and entities are mixed from here on. Give each its own file.")
+        yield table
 
 
 def _read_described(path: Path, options: ReadOptions) -> Iterator[Table]:

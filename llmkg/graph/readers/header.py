@@ -1,7 +1,7 @@
 """What the names of columns mean, and whether a row is made of such names."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 _ENDS = (
     ("head", "tail"),
@@ -72,7 +72,7 @@ def find_roles(names: Sequence[str], given: dict[str, str]) -> dict[str, str]:
         ),
         {role: free[role] for role in ("head", "tail") if role in free and given},
     )
-    edge = _assign(_EDGE_ROLES, free, ends | given)
+    edge = _assign({"head": "", "tail": ""} | _EDGE_ROLES, free, ends | given)
     entity = _assign(_ENTITY_ROLES, free, given)
     described = "id" in given or ("id" in entity and "name" in free)
     if "head" in given or ({"head", "tail"} <= edge.keys() and not described):
@@ -84,32 +84,39 @@ def find_roles(names: Sequence[str], given: dict[str, str]) -> dict[str, str]:
     return entity if "id" in entity else {}
 
 
-def is_header(row: Sequence[str], below: Iterable[Sequence[str]]) -> bool | None:
-    """Tell a header from a row of data. None means that it could be either."""
+def is_header(row: Sequence[str], below: Sequence[Sequence[str]], named: bool) -> bool | None:
+    """Tell a header from a row of data. None means that it could be either.
+
+    `named` says that the columns have names without it, so that a row of any width may be data.
+    """
     names = [cell.strip() for cell in row if cell.strip()]
     roles = find_roles(names, {})
-    if any(NEO4J_KEY.fullmatch(name) for name in names) or {"head", "relation"} <= roles.keys():
+    if any(map(NEO4J_KEY.fullmatch, names)) or {"head", "relation"} <= roles.keys():
         return True
-    if not roles:
-        return False
-    if len(names) not in (3, 4) or not row[0]:  # It cannot be a fact.
+    if not roles or any(other[1:2] == row[1:2] and other != row for other in below):
+        return False  # A relation recurs in its column, and a name does not.
+    dated = any(re.fullmatch(r"[\d.:TZ +-]+", name) for name in names[3:])
+    could_be_data = named or dated or (len(names) == 3 and bool(row[0]))
+    if not could_be_data:
         return True
-    if any(other[1:2] == row[1:2] and other != row for other in below):  # A relation recurs.
-        return False
     if "head" in roles:
-        return True if roles["tail"] == names[1] or len(names) == 4 else None
-    if len(names) == 4 and not names[3][-1].isdigit():  # Nor can this: it would end in a date.
-        return True
-    if roles["id"] != names[0] and roles["id"] == roles.get("label"):  # As in "Ana name Anna".
+        return roles["tail"] == names[1] or None
+    if len({plain(name) for name in names}) < len(names):
         return False
-    descriptive = (plain(name).endswith(("name", "label", "description")) for name in names[1:])
-    return any(descriptive) or bool(space_of(names[1])) or None
+    if roles["id"] != names[0]:  # Most often data, as in "Ana name Anna".
+        middles = [other[1] for other in below if other[1:]]
+        no_relations = not named and len(set(middles)) == len(middles) >= 10
+        return None if no_relations or len(set(roles.values())) > 1 else False
+    described = any(plain(name).endswith(("name", "label", "description")) for name in names[1:])
+    if roles["id"] == roles.get("label"):
+        return len(roles) > 2 or None
+    return described or len(roles) > 2 or len(names) != 3 or is_join(*names[:2]) or None
 
 
 def _assign(
     synonyms: dict[str, str], free: dict[str, str], given: dict[str, str]
 ) -> dict[str, str]:
-    roles = dict(given)
+    roles = {role: name for role, name in given.items() if role in synonyms}
     for role, words in synonyms.items():
         for word in words.split():
             if word in free and free[word] not in roles.values():

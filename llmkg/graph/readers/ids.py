@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from llmkg.errors import InputError
 from llmkg.graph.readers.header import plain, space_of
 from llmkg.graph.readers.options import ReadOptions, pairs
 from llmkg.graph.readers.table import NULL, TEXT, Table
@@ -21,6 +22,7 @@ class Ids:
 
     def __init__(self, tables: Sequence[Table], options: ReadOptions) -> None:
         self._links = {plain(name): plain(space_of(to) or to) for name, to in pairs(options.links)}
+        self._unused = set(self._links)
         self._names = {plain(own_space(table)): own_space(table) for table in tables}
         ids = [
             table.filled(table.roles["id"]).select("text", space=pl.lit(plain(own_space(table))))
@@ -38,6 +40,7 @@ class Ids:
         self, table: Table, name: str, cells: pl.DataFrame, space: str = ""
     ) -> pl.DataFrame:
         """Turn cells that refer to entities into those entities' ids."""
+        self._unused.discard(plain(name))
         space = plain(space or table.spaces.get(name) or self._linked_space(name))
         if space and space not in self._names:
             raise table.error(f"column {name!r} refers to {space!r} ids. Load their table with it.")
@@ -53,6 +56,10 @@ class Ids:
         links = self._as_links(table, name)
         cells = read_values(table, name, options) if links is None else links
         return cells.with_columns(name=pl.lit(name))
+
+    def check_links_were_used(self) -> None:
+        for name in sorted(self._unused):
+            raise InputError(f"--links names {name!r}, but no table has such a column of values.")
 
     def _as_links(self, table: Table, name: str) -> pl.DataFrame | None:
         cells = table.filled(name)

@@ -23,7 +23,8 @@ _ANNOTATED = re.compile(r"(.*?):(\w+)(\[\])?(?:\{.*\})?")
 
 def apply_annotations(table: Table) -> Table:
     """Turn annotations into roles, id spaces and datatypes. Other names, like `dc:title`, stay."""
-    columns, roles, spaces = {}, dict(table.roles), {}
+    columns: dict[str, pl.DataFrame] = {}
+    roles, spaces = dict(table.roles), {}
     keyed = any(map(NEO4J_KEY.fullmatch, table.columns))
     for header, cells in table.columns.items():
         match = NEO4J_KEY.fullmatch(header) or _ANNOTATED.fullmatch(header)
@@ -48,4 +49,6 @@ def apply_annotations(table: Table) -> Table:
         if name in columns:
             raise table.error(f"two columns are named {name!r}. Rename one with --columns.")
         columns[name] = cells
+        roles = {role: name if given == header else given for role, given in roles.items()}
+    roles = {role: name for role, name in roles.items() if name in columns}
     return replace(table, columns=columns, roles=roles, spaces=spaces)

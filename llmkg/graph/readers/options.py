@@ -1,5 +1,6 @@
 """What a user can say about the files to read."""
 
+import re
 from dataclasses import dataclass, field
 
 from llmkg.errors import InputError
@@ -11,6 +12,7 @@ _CHOICES = {
     "quoting": ("csv", "none"),
     "decimal": ("point", "comma"),
 }
+_DATE_FORMAT = re.compile(r"(?i)(?=.*D)(?=.*M)(?=.*Y)((DD|M{2,4}|YYYY|YY)[ ,./-]*){3}")
 
 
 def _option(description: str) -> str | None:
@@ -44,6 +46,8 @@ class ReadOptions:
         for name, choices in _CHOICES.items():
             if (choice := getattr(self, name)) not in (None, *choices):
                 raise InputError(f"--{name} is one of {', '.join(choices)}, not {choice!r}.")
+        if self.dates and not _DATE_FORMAT.fullmatch(self.dates):
+            raise InputError(f"--dates is a format such as DD/MM/YYYY, not {self.dates!r}.")
 
 
 def pairs(option: str | None) -> list[tuple[str, str]]:

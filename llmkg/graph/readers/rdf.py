@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -45,18 +45,17 @@ _ROLES = pl.DataFrame(
 )
 
 
-def read_rdf(path: Path, format_name: str, options: ReadOptions) -> Iterator[Batch]:
-    """Yield the facts, then the descriptions, since the best label may be the last triple."""
-    rows = _rows(path, format_name, options)
-    describing, relations = [], set()
+def read_rdf(formats: dict[Path, str], options: ReadOptions) -> Iterator[Batch]:
+    """Yield the facts of some files, then the descriptions, since the best label may come last."""
+    rows = chain.from_iterable(_rows(path, name, options) for path, name in formats.items())
+    describing = []
+    relations: set[str] = set()
     while chunk := list(islice(rows, _BATCH_ROWS)):
         facts = pl.DataFrame(chunk, _COLUMNS, orient="row").with_columns(
-            pl.col("head", "relation", "datatype", "source").str.strip_prefix(LOCAL_BASE),
-            tail=pl.when(pl.col("datatype").is_null())
-            .then(pl.col("tail").str.strip_prefix(LOCAL_BASE))
-            .otherwise("tail"),
+            *map(_as_written, ("head", "relation", "source")),
+            datatype=_as_written("datatype").str.strip_prefix(XSD),
+            tail=pl.when(pl.col("datatype").is_null()).then(_as_written("tail")).otherwise("tail"),
         )
-        facts = facts.with_columns(pl.col("datatype").str.strip_prefix(XSD))
         describing.append(facts.join(_ROLES, "relation"))
         relations.update(facts["relation"].unique())
         yield Batch(facts)
@@ -66,13 +65,18 @@ def read_rdf(path: Path, format_name: str, options: ReadOptions) -> Iterator[Bat
         yield Batch(entities=entities, relations=labelled.select("id", "label", "description"))
 
 
+def _as_written(column: str) -> pl.Expr:
+    """Make IRIs relative again where there was no base. The document itself, `<>`, is a dot."""
+    return pl.col(column).str.strip_prefix(LOCAL_BASE).replace("", ".")
+
+
 def _rows(path: Path, format_name: str, options: ReadOptions) -> Iterator[tuple[str | None, ...]]:
     if path.exists() and not path.is_file():
         raise file_error(path, None, "RDF is read twice, so it must be in a regular file.")
     # A blank node is named by its file's text and its place in it: local, yet the same each time.
     digest = hashlib.sha256()
     for _, block in read_blocks(path, options.encoding, allow_nul=True):
-        digest.update(block.encode())
+        digest.update(block.encode().translate(None, b" \t\n"))
     scope = digest.hexdigest()[:12]
     blanks: dict[str, int] = {}
 

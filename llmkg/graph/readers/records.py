@@ -1,6 +1,5 @@
 """JSON Lines and Parquet files, whose cells have types, as tables."""
 
-import io
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from llmkg.graph.readers.columns import TRIPLE, listed_names
 from llmkg.graph.readers.json_text import parse_json
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.graph.readers.table import CELLS, TEXT, Table
-from llmkg.graph.readers.text import file_error, open_bytes, read_blocks
+from llmkg.graph.readers.text import FREE_EXPANSION, file_error, open_bytes, read_blocks
 
 _PARQUET_ROWS = 1_000_000
 _CONTAINERS = ("properties", "qualifiers")  # Their fields are named without the prefix.
@@ -77,11 +76,15 @@ def _flatten(record: dict[str, Any]) -> Iterator[tuple[str, str | None, str | No
 def read_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
     # Polars gets the bytes, since it would take a path for a pattern or an address.
     with open_bytes(path) as file:
-        data = io.BytesIO()
-        data.writelines(iter(file.read1, b""))
+        data = b"".join(iter(file.read1, b""))
     try:
         scan = pl.scan_parquet(data).select(pl.exclude("__index_level_0__"))
-        for offset in range(0, scan.select(pl.len()).collect().item(), _PARQUET_ROWS):
+        height = scan.select(pl.len()).collect().item()
+        if height > FREE_EXPANSION + len(data) * 8:
+            raise file_error(
+                path, None, f"{height:,} rows is over the limit for a file this small."
+            )
+        for offset in range(0, height, _PARQUET_ROWS):
             frame = scan.slice(offset, _PARQUET_ROWS).collect()
             names = listed_names(options) or frame.columns
             if len(names) != frame.width:

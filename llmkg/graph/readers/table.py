@@ -1,5 +1,6 @@
 """Rows of a tabular file, in one shape for every format."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,6 +25,7 @@ class Table:
     path: Path
     lines: pl.Series
     columns: dict[str, pl.DataFrame]
+    header: Sequence[str] = ()  # The names of the columns as the file has them.
     roles: dict[str, str] = field(default_factory=dict)  # The column that is "head", "id", ...
     spaces: dict[str, str] = field(default_factory=dict)  # The kind of id that a column holds.
     typed: bool = False  # The format has numbers, so a text that looks like one is still text.

@@ -32,7 +32,11 @@ _GROUPED = {
     "point": r"-?([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]+)?",
     "comma": r"-?([0-9]{1,3}([. \u00a0\u202f][0-9]{3})+|[0-9]+)(,[0-9]+)?",
 }
-_LOCAL_DATE = r"[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{4}|[0-9]{4}/[0-9]{1,2}/[0-9]{1,2}"
+_MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_LOCAL_DATE = (
+    rf"[0-9]{{1,2}}[/. -]([0-9]{{1,2}}|{_MONTH})[/. -][0-9]{{4}}|[0-9]{{4}}(/[0-9]{{1,2}}){{2}}"
+    rf"|{_MONTH} [0-9]{{1,2}}, [0-9]{{4}}"
+)
 _DATE_FIELDS = {"YYYY": "%Y", "YY": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "DD": "%d"}
 
 
@@ -47,14 +51,14 @@ def read_values(table: Table, name: str, options: ReadOptions) -> pl.DataFrame:
         return cells
     cells = cells.with_columns(_iso_dates(options))
     keep = f"or keep it as text with --columns '{name}:string={name}'."
-    if cells.select(matches(_LOCAL_DATE).all()).item():
+    if _mostly(cells, _LOCAL_DATE):
         cause = f"is not an ISO date. Pass --dates (such as DD/MM/YYYY), {keep}"
-        table.refuse(cells, pl.lit(True), name, cause)
+        table.refuse(cells, matches(_LOCAL_DATE), name, cause)
     if not table.typed:
         cells = cells.with_columns(_plain_numbers(options))
-        if cells.select(matches("|".join(_GROUPED.values())).all()).item():
+        if _mostly(cells, number := "|".join(_GROUPED.values())):
             cause = f"is an ambiguous number. Pass --decimal comma or --decimal point, {keep}"
-            table.refuse(cells, TEXT.str.contains(","), name, cause)
+            table.refuse(cells, matches(number) & TEXT.str.contains(","), name, cause)
     patterns = _DATES if table.typed else _DATES | _NUMBERS
     spelt = (pl.when(matches(pattern)).then(pl.lit(kind)) for kind, pattern in patterns.items())
     return cells.with_columns(pl.coalesce(DATATYPE, *spelt, pl.lit("string")))
@@ -72,7 +76,9 @@ def with_datatype(table: Table, name: str, cells: pl.DataFrame, datatype: pl.Exp
 
 def read_times(table: Table, name: str, options: ReadOptions) -> pl.Series:
     """Give a column's times in ISO 8601, at the precision of the source."""
-    cells = table.single(name).with_columns(_iso_dates(options))
+    cells = (
+        table.single(name).with_columns(TEXT.str.strip_chars()).with_columns(_iso_dates(options))
+    )
     shaped = matches(f"{re.escape(OPEN)}|-?([0-9]{{4}}(-0[1-9]|-1[0-2])?|{_DAY}({_CLOCK})?)")
     day = TEXT.str.extract(f"^({_DAY})")
     valid = shaped & (day.is_null() | day.str.to_date("%Y-%m-%d", strict=False).is_not_null())
@@ -88,18 +94,23 @@ def read_times(table: Table, name: str, options: ReadOptions) -> pl.Series:
 
 def read_confidences(table: Table, name: str) -> pl.Series:
     cells = table.single(name)
-    number = TEXT.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    number = TEXT.str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
     wrong = TEXT.is_not_null() & ~number.is_between(0, 1).fill_null(False)
     cause = "is not a number from 0 to 1. Mend it, or give the column another name with --columns."
     table.refuse(cells, wrong, name, cause)
     return cells.select(number).to_series()
 
 
+def _mostly(cells: pl.DataFrame, pattern: str) -> bool:
+    return bool(cells.select(matches(pattern).sum()).item() > cells.height / 2)
+
+
 def _iso_dates(options: ReadOptions) -> pl.Expr:
     if not options.dates:
         return TEXT
-    pattern = options.dates.replace("%", "%%").upper()
-    pattern = re.sub("|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], pattern)
+    pattern = re.sub(
+        "|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], options.dates.upper()
+    )
     return pl.coalesce(TEXT.str.to_date(pattern, strict=False).cast(pl.String), TEXT).alias("text")
 
 
