@@ -1,10 +1,11 @@
 """Parsing RDF, with errors that name their line and no reading beyond the file."""
 
 import io
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from xml.parsers import expat
 
 import pyoxigraph as ox
@@ -15,6 +16,7 @@ from llmkg.graph.readers.text import file_error, open_text
 
 LOCAL_BASE = "llmkg://file/"  # Stands in for a missing base, and is then taken off the ids.
 MAX_XML_ENTITY = 4096
+MAX_CONTEXT_REFERENCES = 500
 
 _XML_ENTITY = re.compile(r"""<!ENTITY\s*(?:%\s*)?(\S+)\s*("[^"]*"|'[^']*')?""")
 
@@ -35,8 +37,7 @@ def parse_quads(path: Path, format_name: str, options: ReadOptions) -> Iterator[
         if format_name == "rdf":
             source = _LineByLine(_checked_xml(file.read(), path).encode())
         elif format_name == "jsonld":
-            parse_json(text := file.read(), path, 1)  # Also refuses nesting too deep to expand.
-            source = io.BytesIO(text.encode())
+            source = io.BytesIO(_checked_json(file.read(), path).encode())
         syntax = ox.RdfFormat.from_extension(format_name)
         try:
             quads = ox.parse(source, syntax, base_iri=options.base or LOCAL_BASE)
@@ -56,6 +57,24 @@ def parse_quads(path: Path, format_name: str, options: ReadOptions) -> Iterator[
             if "remote context" in cause.lower():
                 cause = "a remote @context is never fetched. Copy it into the file."
             raise file_error(path, line, cause) from error
+
+
+def _checked_json(text: str, path: Path) -> str:
+    """Refuse what would overflow the parser's stack: deep nesting, or a long chain of terms."""
+
+    def check(node: dict[str, Any]) -> dict[str, Any]:
+        contexts = node.get("@context")
+        for context in contexts if isinstance(contexts, list) else [contexts]:
+            if isinstance(context, dict):
+                definitions = json.dumps(list(context.values()), ensure_ascii=False)
+                used = re.findall(r'"([^":]*)(?=[":])', definitions)
+                if len(context.keys() & used) > MAX_CONTEXT_REFERENCES:
+                    cause = f"over {MAX_CONTEXT_REFERENCES} terms of a @context define other terms."
+                    raise file_error(path, None, f"{cause} Write IRIs in their place.")
+        return node
+
+    parse_json(text, path, 1, json.JSONDecoder(object_hook=check))
+    return text
 
 
 def _checked_xml(text: str, path: Path) -> str:

@@ -35,7 +35,7 @@ _GROUPED = {
 _MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _LOCAL_DATE = (
     rf"[0-9]{{1,2}}[/. -]([0-9]{{1,2}}|{_MONTH})[/. -][0-9]{{4}}|[0-9]{{4}}(/[0-9]{{1,2}}){{2}}"
-    rf"|{_MONTH} [0-9]{{1,2}}, [0-9]{{4}}"
+    rf"|{_MONTH} [0-9]{{1,2}}, [0-9]{{4}}|([0-9]{{1,2}}/){{2}}[0-9]{{2}}"
 )
 _DATE_FIELDS = {"YYYY": "%Y", "YY": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "DD": "%d"}
 
@@ -108,10 +108,11 @@ def _mostly(cells: pl.DataFrame, pattern: str) -> bool:
 def _iso_dates(options: ReadOptions) -> pl.Expr:
     if not options.dates:
         return TEXT
-    pattern = re.sub(
-        "|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], options.dates.upper()
-    )
-    return pl.coalesce(TEXT.str.to_date(pattern, strict=False).cast(pl.String), TEXT).alias("text")
+    spelling = options.dates.upper()
+    pattern = re.sub("|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], spelling)
+    date = TEXT.str.to_date(pattern, strict=False)
+    # Polars would read 3/4/80 as a day in the year 80.
+    return pl.when(date.dt.year() >= 100).then(date.cast(pl.String)).otherwise(TEXT).alias("text")
 
 
 def _plain_numbers(options: ReadOptions) -> pl.Expr:

@@ -97,6 +97,13 @@ def test_what_would_be_misread_is_refused(read, write, content, message):
         read(write("t.csv", content))
 
 
+def test_a_short_year_is_not_in_antiquity(read, write):
+    path = write("t.csv", "id,name,born\n1,Ana,3/4/80\n")
+    assert read(path, dates="MM/DD/YY").triples == [("1", "born", "1980-03-04")]
+    with pytest.raises(GraphFileError, match="--dates"):
+        read(path, dates="MM/DD/YYYY")
+
+
 def test_a_column_can_be_kept_as_text(read, write):
     graph = read(write("t.csv", 'id,name,rooms\n1,Ana,"1,2"\n'), columns="rooms:string=rooms")
     assert graph.typed == {("1", "rooms", "1,2", "string")}

@@ -64,6 +64,16 @@ def test_deep_nesting_is_refused(read, write, name):
         read(write(name, "[" * 100_000))
 
 
+def test_a_chain_of_terms_is_read_up_to_the_limit(read, write):
+    def chain(length):
+        context = {f"t{n}": f"t{n + 1}:a" for n in range(length)} | {f"t{length}": "e:/"}
+        return write("g.jsonld", json.dumps({"@context": context, "@id": "e:a", "e:p": 1}))
+
+    assert read(chain(500)).triples == [("e:a", "e:p", "1")]
+    with pytest.raises(GraphFileError, match="over 500 terms"):
+        read(chain(501))
+
+
 @pytest.mark.parametrize("name", ["g.tsv.gz", "g.jsonl.gz", "g.parquet.gz", "g.rdf.gz"])
 def test_a_gzip_bomb_is_refused(read, write, monkeypatch, name):
     monkeypatch.setattr(text, "FREE_EXPANSION", 2**10)
