@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -113,14 +113,8 @@ class EmbeddedGraph:
         with self._reading() as store:
             return trace(Scope(store), plan, limit)
 
-    @contextmanager
-    def _reading(self) -> Iterator[Snapshot]:
-        """A large file is not verified on opening, so its damage shows when it is read."""
-        try:
-            yield self._snapshot
-        except (IndexError, KeyError, ValueError, MemoryError):
-            self._snapshot.verify(self.folder)
-            raise
+    def _reading(self) -> AbstractContextManager[Snapshot]:
+        return self._snapshot.guarded(self.folder)
 
 
 def _scalars(scope: Scope, plan: Number | Test) -> Sequence[int | float | bool | None]:

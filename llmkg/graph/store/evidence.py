@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,10 @@ from llmkg.graph.protocol import Evidence
 from llmkg.graph.store.evaluation import Scope
 from llmkg.graph.store.vectors import within
 
+# An absence has no facts, so "who has no manager" would try each node and never reach the limit.
+_PATIENCE = 500
+_REASONS_PER_FACT = 10
+
 
 class Claim(NamedTuple):
     """That `node` is in a plan's set or, with no node, that the plan's result is what it is."""
@@ -47,7 +51,9 @@ class Reason(NamedTuple):
 def trace(root: Scope, plan: Plan, limit: int) -> Evidence:
     """Give each node of the result one whole path, and then further paths while they fit."""
     tracer = _Tracer(root, plan)
-    truncated = not all(tracer.take(reason, limit) for reason in tracer.all_reasons())
+    reasons = tracer.all_reasons()
+    tried = islice(reasons, _PATIENCE + _REASONS_PER_FACT * max(limit, 0))
+    truncated = not all(tracer.take(reason, limit) for reason in tried) or any(reasons)
     rows = sorted(tracer.stages, key=tracer.stages.__getitem__)
     return Evidence(tuple(root.snapshot.read_facts(np.array(rows, np.int64))), truncated)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,15 @@ class Snapshot:
         for name in filter(None, (segment.name for segment in self.segments)):
             with suppress(FileNotFoundError):  # A writer has since merged it away.
                 files.read_arrays(folder, name, verify=True)
+
+    @contextmanager
+    def guarded(self, folder: Path) -> Iterator[Snapshot]:
+        """A large file is not verified on opening, so look for damage when reading it fails."""
+        try:
+            yield self
+        except (IndexError, KeyError, ValueError, MemoryError):
+            self.verify(folder)
+            raise
 
     def find(self, terms: Sequence[Term]) -> Ints:
         """Give each term's number, or -1."""

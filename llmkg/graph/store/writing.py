@@ -37,13 +37,11 @@ def add(
     folder = Path(folder)
     _check_destination(folder)
     staged = Staged(batches)
-    with _turn(folder, progress):
-        fresh = replace or not files.is_store(folder)
-        before = Snapshot() if fresh else Snapshot.open(folder)
+    with _turn(folder, progress, replace) as before:
         progress("Indexing")
         content = staged.beyond(before)
         del staged
-        if fresh or len(content.facts) or any(map(len, content.records.values())):
+        if not before.segments or len(content.facts) or any(map(len, content.records.values())):
             segment = build(content)
             present = [segment.arrays["steps.node"], segment.arrays["node_records.numbers"]]
             absent = before.absent[~within(distinct(joined(present)), before.absent)]
@@ -56,8 +54,7 @@ def remove(folder: str | Path, triples: Sequence[tuple[str, str, Term]]) -> int:
     """Remove the facts with these ends and relations, at any time, and return how many went."""
     folder = Path(folder)
     files.read_manifest(folder)  # Refuse a folder that is no store before putting a lock in it.
-    with _turn(folder, silent):
-        before = Snapshot.open(folder)
+    with _turn(folder) as before:
         doomed = _matching(before, triples)
         if doomed.is_empty():
             return 0
@@ -104,7 +101,8 @@ def _check_destination(folder: Path) -> None:
 
 
 @contextmanager
-def _turn(folder: Path, progress: Progress) -> Iterator[None]:
+def _turn(folder: Path, progress: Progress = silent, afresh: bool = False) -> Iterator[Snapshot]:
+    """Hold the lock, and give the state to build on."""
     try:
         (folder / files.SUBFOLDER).mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / files.SUBFOLDER / "lock")
@@ -114,6 +112,10 @@ def _turn(folder: Path, progress: Progress) -> Iterator[None]:
             progress("Waiting for another change to the store")
             turn = lock.acquire()
         with turn:
-            yield
+            snapshot = (
+                Snapshot.open(folder) if files.is_store(folder) and not afresh else Snapshot()
+            )
+            with snapshot.guarded(folder):
+                yield snapshot
     except OSError as error:
         raise StoreError(f"Cannot write the store in {folder}: {error}") from error
