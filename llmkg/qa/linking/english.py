@@ -25,16 +25,18 @@ DETERMINERS = ARTICLES | _words(
     "his her its their my our your s"
 )
 """Words after which a noun says what kind of thing is meant, not which one."""
+AUXILIARIES = _words("do does did has have had can could will would shall should may might must")
 FUNCTION = (
     (MINOR - PARTICLES)
     | DETERMINERS
+    | AUXILIARIES
     | _words(
         "who whom when where why how that there here i me you he him she it we us they them "
-        "am is are was were be been being do does did done has have had can could will would "
-        "shall should may might must not no nor but if so than then also both either more most "
-        "less least only ever about above after against among before below between during into "
-        "near off out over per since through under until up down via within without together "
-        "co re ll ve d m please tell give show list find name named called describe"
+        "am is are was were be been being done not no nor but if so than then also both either "
+        "more most less least only ever about above after against among before below between "
+        "during into near off out over per since through under until up down via within "
+        "without together co re ll ve d m please tell give show list find name named called "
+        "describe"
     )
 )
 TITLES = _words(
@@ -42,6 +44,22 @@ TITLES = _words(
     "senator governor mayor chief head chair chairman director manager officer"
 )
 """Words that take a capital beside a name without being part of it."""
+CALENDAR = _words(
+    "january february march april may june july august september october november december "
+    "monday tuesday wednesday thursday friday saturday sunday"
+)
+WORDING = FUNCTION | TITLES | LEGAL_FORMS | CALENDAR
+"""Words that questions use whatever the graph is about."""
+MODIFIERS = _words(
+    "north south east west northern southern eastern western central upper lower new old great "
+    "greater little united non anti"
+)
+"""Words that make a name another name: South Africa is not Africa."""
+_IRREGULAR_PAST = _words(
+    "became began born bought brought built came chose drew drove fought found gave got grew held "
+    "kept knew led left lost made met paid ran said sang saw sent sold spoke spoken stood taken "
+    "taught told took went won written wrote"
+)
 LEGAL_FORMS = _words("inc incorporated corp corporation co company ltd limited llc plc gmbh ag sa")
 
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|(?:ing|ion|er|or|ed|en|e|y)s?|(?<!s)s)$")
@@ -50,6 +68,10 @@ _ENDING = re.compile(r"(?<=...)(?:ies|ied|(?:ing|ion|er|or|ed|en|e|y)s?|(?<!s)s)
 def stem(word: str) -> str:
     """Cut a word so that "writers" meets "written". Stems only ever compare with stems."""
     return re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word))
+
+
+def is_past(word: str) -> bool:
+    return word in _IRREGULAR_PAST or (len(word) > 4 and word.endswith("ed"))
 
 
 @cache

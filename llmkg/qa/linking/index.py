@@ -24,7 +24,7 @@ from llmkg.qa.linking.english import ARTICLES, stem, words_by_frequency
 from llmkg.qa.linking.forms import Form, forms_of
 from llmkg.qa.linking.text import is_unspaced, key_of, words_of
 
-FORMAT = 1  # Raise it with any change to the arrays, to `text.py` or to `forms.py`.
+FORMAT = 2  # Raise it with any change to the arrays, to `text.py` or to `forms.py`.
 MAX_WORDS = 32
 _MAX_SHORTENED = 50  # A short form that fits more names than this picks out none of them.
 _COLUMNS = ("name", "role", "key", "datatype", "language")
@@ -61,7 +61,15 @@ class NameIndex:
 
     def rank(self, word: str) -> int | None:
         """Give a word's place in English by frequency, or None if it is rare."""
-        return self._ranks.get(word)
+        ranks = (self._ranks.get(word), self._ranks.get(word.removesuffix("s")))
+        return min(filter(None, ranks), default=None)
+
+    def inflects(self, word: str) -> bool:
+        """Whether a word is an English noun or verb, going by its forms with and without "s"."""
+        others = (word + "s", word + "es", word[:-1] + "ies")
+        return (word.endswith("s") and word[:-1] in self._ranks) or any(
+            other in self._ranks for other in others
+        )
 
     def used(self, words: Collection[str]) -> list[str]:
         """Keep the words that occur in some name."""
@@ -131,12 +139,12 @@ def _build(graph: Graph) -> Arrays:
     nouns: set[str] = set()
     for row, (name, role) in enumerate(zip(names["name"], names["role"], strict=True)):
         words = words_of(name)
-        if len(words) > MAX_WORDS:
+        if not 0 < len(words) <= MAX_WORDS:
             keys.append(None)
             continue
         keys.append(None if role == "id" else key_of(words))
         for form, form_words in forms_of(name, words, role):
-            hashes += _hash(key_of(form_words) or name)  # A name may be all symbols.
+            hashes += _hash(key_of(form_words))
             rows.append(row)
             forms.append(form)
         if role != "id":

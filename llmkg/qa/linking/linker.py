@@ -1,8 +1,10 @@
 """Links the names in a question to the nodes of a graph."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
+from llmkg.graph.facts import Term
 from llmkg.graph.protocol import Graph
 from llmkg.qa.linking.evidence import mention_evidence, name_evidence, unknown_spans
 from llmkg.qa.linking.index import NameIndex
@@ -16,25 +18,25 @@ _MAX_SUGGESTED = 3  # Unknown names, the likeliest, for which near names are loo
 
 
 class Linker:
-    """Finds names from the question's text alone. Its index follows the graph as it changes."""
+    """Finds names from the question's text alone. The first question opens or builds the index."""
 
     def __init__(self, graph: Graph, workspace: Path) -> None:
         self._graph = graph
         self._folder = workspace / "names"
-        self._opened: tuple[str, NameIndex] | None = None
 
     def link(self, question: str) -> Linking:
-        index = self._index()
+        index = self._index
         parsed = Question(question, index)
         scores = _choose(parsed, find_candidates(parsed, index))
-        rivals = _unknown(parsed, (found for found, score in scores.items() if score >= _SURE))
+        rivals = _unknown(parsed, scores)
         # Beside a likelier name, known or not, a weak mention is just a word.
         least = min(_SURE, max([*scores.values(), *rivals.values()], default=0.0) - _DOUBT)
         kept = [found for found, score in scores.items() if score >= least]
+        # Beside a mention, a number is more likely a condition than a name.
         unknown = [
-            question[slice(*parsed.bounds(span))]
+            parsed.typed(span)
             for span, score in _unknown(parsed, kept).items()
-            if score >= _SURE or not kept
+            if not kept or (score >= _SURE and not all(parsed.folded(at).isdigit() for at in span))
         ]
         near = (name for text in unknown[:_MAX_SUGGESTED] for name in suggest(text, index))
         return Linking(
@@ -46,11 +48,9 @@ class Linker:
             tuple(dict.fromkeys(near)),
         )
 
+    @cached_property
     def _index(self) -> NameIndex:
-        state = self._graph.state
-        if self._opened is None or self._opened[0] != state:
-            self._opened = state, NameIndex(self._graph, self._folder)
-        return self._opened[1]
+        return NameIndex(self._graph, self._folder)
 
 
 def _choose(question: Question, candidates: list[Candidate]) -> dict[Candidate, float]:
@@ -60,14 +60,20 @@ def _choose(question: Question, candidates: list[Candidate]) -> dict[Candidate, 
         for found in candidates
         if found.matches[0].how != "partial" and name_evidence(question, found.span) >= _SURE
     ]
-    scores = {}
-    for found in candidates:
-        taken = {place for span in named if not _overlap(span, found.span) for place in span}
-        scores[found] = mention_evidence(question, found, taken)
+    # The second round no longer counts pieces of longer names as names.
+    for _ in range(2):
+        scores = {
+            found: mention_evidence(
+                question, found, [span for span in named if not _overlap(span, found.span)]
+            )
+            for found in candidates
+        }
+        named = [found.span for found in candidates if scores[found] > 0 and found.span in named]
     chosen: dict[Candidate, float] = {}
     for found, score in sorted(scores.items(), key=lambda item: (-item[1], -len(item[0].span))):
         if score > 0 and not any(
-            _overlap(other.span, found.span) and better - score >= _DOUBT
+            _overlap(other.span, found.span)
+            and (better - score >= _DOUBT or _terms(found) <= _terms(other))
             for other, better in chosen.items()
         ):
             chosen[found] = score
@@ -79,6 +85,10 @@ def _unknown(question: Question, known: Iterable[Candidate]) -> dict[range, floa
     taken = {place for found in known for place in found.span}
     scores = [(span, name_evidence(question, span)) for span in unknown_spans(question, taken)]
     return {span: score for span, score in sorted(scores, key=lambda item: -item[1]) if score > 0}
+
+
+def _terms(found: Candidate) -> set[Term]:
+    return {match.term for match in found.matches}
 
 
 def _overlap(one: range, other: range) -> bool:

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from string import digits
 
 from rapidfuzz import fuzz
 
 from llmkg.graph.facts import Term
-from llmkg.qa.linking.english import FUNCTION
+from llmkg.qa.linking.english import FUNCTION, MINOR, WORDING
 from llmkg.qa.linking.forms import Form, forms_of
 from llmkg.qa.linking.index import MAX_WORDS, Name, NameIndex
 from llmkg.qa.linking.mentions import How, Match
@@ -56,7 +57,7 @@ def suggest(text: str, index: NameIndex, limit: int = 3) -> list[str]:
     """List the stored names that are nearest to one that the graph lacks."""
     words = words_of(text)[:MAX_WORDS]
     key = key_of(words)
-    pieces = [*words, key_of(words[1:]), *slips(key[:40], index.letters)]
+    pieces = [*words, *slips(key[:40], index.letters + digits)]
     names = index.around(key, 20) + [name for hit in index.find(pieces).values() for _, name in hit]
     nearness = {name.text: fuzz.ratio(key, key_of(words_of(name.text))) for name in names}
     near = [name for name, ratio in nearness.items() if ratio >= 65]
@@ -77,7 +78,7 @@ def _corrected(question: Question, index: NameIndex) -> Iterator[_Spelling]:
     suspects = [
         place
         for place, word in enumerate(words)
-        if 1 < len(word) < 30 and word not in FUNCTION and not is_numeral(word)
+        if len(word) < 30 and word not in WORDING and not is_numeral(word)
     ]
     suspects.sort(key=lambda place: -question.words[place].weight)
     fixes = [
@@ -97,12 +98,18 @@ def _corrected(question: Question, index: NameIndex) -> Iterator[_Spelling]:
         for place, fix in changes:
             spelt[place] = fix
         places = [place for place, _ in changes]
-        # A real word is more likely meant than mistyped, so more of the name must be right.
-        least = 16 if index.rank(words[places[0]]) else 10 if words[places[0]] in used else 6
+        least = _letters_needed(words[places[0]], changes[0][1], used, index)
         for start in _reach(words, used, places[0], -1):
             for last in _reach(words, used, places[-1], 1):
                 if sum(map(len, spelt[start : last + 1])) >= least:
                     yield _Spelling(range(start, last + 1), spelt[start : last + 1], len(changes))
+
+
+def _letters_needed(word: str, fix: str, used: set[str], index: NameIndex) -> int:
+    """Say how long a name must be to survive a fix: a real word is more likely meant."""
+    if fix in MINOR and len(word) <= len(fix):
+        return 7
+    return 12 if index.rank(word) else 10 if word in used else 5
 
 
 def _reach(words: list[str], used: set[str], place: int, step: int) -> Iterator[int]:
@@ -119,9 +126,9 @@ def _match(
 ) -> Match | None:
     words = words_of(name.text)
     respaced = (form, spelling.words) not in forms_of(name.text, words, name.role)
-    if spelling.typos and (respaced or form is Form.PART or name.role == "id"):
+    if spelling.typos and (respaced or not _may_be_mistyped(form, name, spelling)):
         return None
-    if form is Form.PART and (respaced or not index.nouns.isdisjoint(words)):
+    if form is Form.PART and (respaced or not _may_stand_alone(question, spelling, words, index)):
         return None
     if respaced and _joins_by_accident(question, spelling.span):
         return None
@@ -141,12 +148,29 @@ def _match(
     return Match(name.term, name.text, how, 0.0 - cost)
 
 
+def _may_stand_alone(
+    question: Question, part: _Spelling, whole: list[str], index: NameIndex
+) -> bool:
+    """A part stands for a name made of proper nouns, and not as the question's own wording."""
+    word = question.words[part.span.start]
+    is_wording = not word.capital and (word.generic or word.inflects)
+    return index.nouns.isdisjoint(whole) and not is_wording
+
+
+def _may_be_mistyped(form: Form, name: Name, spelling: _Spelling) -> bool:
+    """Ids are exact, and a typo in a small part of a name leaves too little to go on."""
+    if name.role == "id":
+        return False
+    return form is Form.WHOLE or (form is Form.TRIMMED and len(spelling.words) > 1)
+
+
 def _joins_by_accident(question: Question, span: range) -> bool:
     """Whether only grammar brought the words together: "John's" is not "Johns"."""
-    return len(span) > 1 and any(
-        question.folded(edge) in FUNCTION and "." not in question.words[beside].gap
-        for edge, beside in ((span[0], span[1]), (span[-1], span[-1]))
-    )
+    words = question.words[span.start : span.stop]
+    if len(words) == 1 or words[-1].gap == ".":  # Initials, as in "U.S.A.", are meant as one.
+        return False
+    folded = [word.folded for word in words]
+    return FUNCTION.issuperset(folded) or not MINOR.isdisjoint((folded[0], folded[-1]))
 
 
 def _with_punctuation(question: Question, span: range, name: str) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from llmkg.qa.linking.english import FUNCTION, MINOR, TITLES, stem
+from llmkg.qa.linking.english import FUNCTION, MINOR, WORDING, stem
 from llmkg.qa.linking.index import NameIndex
 from llmkg.qa.linking.text import WORD, fold, is_unspaced
 
@@ -22,27 +22,27 @@ class Word:
     capital: bool  # It has a capital that neither the sentence nor Title Case explains.
     rarity: float
     generic: bool  # It belongs to the wording of questions about this graph.
+    inflects: bool  # It is a common noun or a verb.
 
     @property
     def weight(self) -> float:
-        return (min(self.rarity, 1.0) if self.generic else self.rarity) + 4.0 * self.capital
+        return (min(self.rarity, 1.0) if self.generic else self.rarity) + 5.5 * self.capital
 
 
 class Question:
     def __init__(self, text: str, index: NameIndex) -> None:
         self.text = text
         found = list(WORD.finditer(text))
-        has_case = any(word[0].islower() and word[0] not in MINOR for word in found)
+        has_case = _has_case([word[0] for word in found])
         self.words: list[Word] = []
         for word in found:
             typed, folded = word[0], fold(word[0])
             gap = text[self.words[-1].end if self.words else 0 : word.start()]
             opens = not self.words or (folded in FUNCTION and gap.strip() in (".", "?", "!"))
             capital = has_case and typed != "I" and any(map(str.isupper, typed[opens:]))
-            generic = folded in FUNCTION or folded in TITLES or stem(folded) in index.schema
-            self.words.append(
-                Word(*word.span(), folded, gap, capital, _rarity(folded, index), generic)
-            )
+            inflects = index.inflects(folded)
+            rarity, generic = _rarity(folded, index), _is_generic(folded, index)
+            self.words.append(Word(*word.span(), folded, gap, capital, rarity, generic, inflects))
         self.has_capitals = any(word.capital for word in self.words)
         self.quoted = [
             span for quote in _QUOTED.finditer(text) if (span := self._words_within(*quote.span()))
@@ -51,6 +51,10 @@ class Question:
     def bounds(self, span: range) -> tuple[int, int]:
         """Turn a range of words into offsets of characters."""
         return self.words[span[0]].start, self.words[span[-1]].end
+
+    def typed(self, span: range) -> str:
+        start, end = self.bounds(span)
+        return self.text[start:end]
 
     def folded(self, position: int) -> str:
         """Give a word, or nothing beyond either end of the question."""
@@ -61,15 +65,29 @@ class Question:
         return range(inside[0], inside[-1] + 1) if inside else range(0)
 
 
+def _has_case(typed: list[str]) -> bool:
+    """Whether capitals mark names here, as they do not in Title Case or in upper case."""
+    major = [word for word in typed if word not in MINOR]
+    return len(major) <= 2 or any(word.islower() for word in major)
+
+
 def _rarity(word: str, index: NameIndex) -> float:
     if word in FUNCTION:
         return 0.5
     if is_unspaced(word):
         return 2.5
     if len(word) == 1 or word.isdigit():
-        return min(1.0 + len(word), 5.0)
-    ranks = [rank for form in (word, word.removesuffix("s")) if (rank := index.rank(form))]
-    if not ranks:
+        return min(1.5 + len(word), 5.5)
+    if not (rank := index.rank(word)):
         return RARE
-    rarity = max(math.log(min(ranks)) - 4.0, 1.0)
+    rarity = max(math.log(rank) - 4.0, 1.0)
     return max(rarity, 5.0) if word in index.favoured else rarity
+
+
+def _is_generic(word: str, index: NameIndex) -> bool:
+    if word in WORDING or (root := stem(word)) in index.schema:
+        return True
+    # A compound, as "shareholder" is of "holds".
+    return any(
+        root[cut:] in index.schema and index.inflects(root[:cut]) for cut in range(4, len(root) - 3)
+    )

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so each character counts as a word.
 _UNSPACED = (
@@ -11,9 +10,10 @@ _UNSPACED = (
 )
 _ACCENTS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f"
 _MARKS = rf"{_ACCENTS}\u0900-\u0963\u0966-\u0dff\u3099\u309a"  # `\w` leaves out combining marks.
+_LETTER = rf"[^\W_{_UNSPACED}]"
 WORD = re.compile(
     r"(?:(?<![^\s(])-)?\d+(?:,\d{3})*(?:\.\d+)*(?!\w)"  # -1,200.5
-    rf"|(?:[^\W_{_UNSPACED}][{_MARKS}]*)+(?:[+#]+(?!\w))?"  # C++ is not C.
+    rf"|{_LETTER}+(?:[{_MARKS}]+{_LETTER}*)*(?:[+#]+(?!\w))?"  # C++ is not C.
     rf"|[{_UNSPACED}][{_MARKS}]*|&"
 )
 _IGNORED = re.compile(f"[{_ACCENTS},]")
@@ -33,11 +33,15 @@ def fold(word: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
+    if text.isascii() and text.replace(" ", "").isalnum():  # Most names, five times as fast.
+        return text.lower().split()
     return [fold(word) for word in WORD.findall(text)]
 
 
-def key_of(words: Iterable[str]) -> str:
+def key_of(words: list[str]) -> str:
     """Join words so that "Spider-Man" meets "Spiderman", but "1-2" does not meet "12"."""
+    if (key := "".join(words)).isalpha():
+        return key
     key = ""
     for word in words:
         key += f" {word}" if key[-1:].isdigit() and word[:1].isdigit() else word
