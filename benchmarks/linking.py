@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -37,7 +38,7 @@ class HeldOut(EmbeddedGraph):
 
 
 def read_examples(folder: Path) -> list[Example]:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for path in sorted(folder.glob("*valid.jsonl*")):
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         rows += map(json.loads, content.splitlines())
@@ -50,7 +51,7 @@ def mistype(name: str, rng: random.Random) -> str:
     if not places:
         return name
     place, letter = rng.choice(places), rng.choice(string.ascii_lowercase)
-    before, old = name[place - 1 : place + 1]
+    before, old = name[place - 1], name[place]
     new = rng.choice([before, before + letter + old, before + letter, old + before])
     return name[: place - 1] + new + name[place + 1 :]
 

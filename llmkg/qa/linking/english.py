@@ -44,6 +44,7 @@ TITLES = _words(
     "senator governor mayor chief head chair chairman director manager officer"
 )
 """Words that take a capital beside a name without being part of it."""
+LEGAL_FORMS = _words("inc incorporated corp corporation co company ltd limited llc plc gmbh ag sa")
 CALENDAR = _words(
     "january february march april may june july august september october november december "
     "monday tuesday wednesday thursday friday saturday sunday"
@@ -60,7 +61,6 @@ _IRREGULAR_PAST = _words(
     "kept knew led left lost made met paid ran said sang saw sent sold spoke spoken stood taken "
     "taught told took went won written wrote"
 )
-LEGAL_FORMS = _words("inc incorporated corp corporation co company ltd limited llc plc gmbh ag sa")
 
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|(?:ing|ion|er|or|ed|en|e|y)s?|(?<!s)s)$")
 
