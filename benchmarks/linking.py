@@ -64,8 +64,10 @@ def report(title: str, linker: Linker, examples: Sequence[Example]) -> None:
         bool(mentions) and topic in [match.term for match in mentions[0].matches]
         for mentions, (_, topic) in zip(found, examples, strict=True)
     )
+    whole = sum(any(m.matches[0].how != "partial" for m in mentions) for mentions in found)
     print(
         f"  {title:22} top-1 {right / size:6.1%}   no mention {found.count(()) / size:6.1%}   "
+        f"none but partial {1 - whole / size:6.1%}   "
         f"mentions {sum(map(len, found)) / size:.3f}   {1000 * seconds / size:.1f} CPU ms"
     )
 

@@ -44,7 +44,9 @@ def forms_of(name: str, words: list[str], role: str) -> Iterator[tuple[Form, lis
     pieces = name.replace("_", " ").split()
     if len(pieces) not in (2, 3) or words[0] in MODIFIERS or is_numeral(words[-1]):
         return
-    first, last = words_of(pieces[0]), words_of(pieces[-1])
+    first, last = words[:1], words[-1:]
+    if len(pieces) != len(words):  # As in "Jean-Luc Picard".
+        first, last = words_of(pieces[0]), words_of(pieces[-1])
     middle = words[len(first) : len(words) - len(last)]
     if middle and all(len(word) == 1 and word.isalpha() for word in middle):
         yield Form.TRIMMED, first + last

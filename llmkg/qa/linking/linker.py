@@ -6,10 +6,11 @@ from pathlib import Path
 
 from llmkg.graph.facts import Term
 from llmkg.graph.protocol import Graph
+from llmkg.qa.linking.english import WORDING
 from llmkg.qa.linking.evidence import mention_evidence, name_evidence, unknown_spans
 from llmkg.qa.linking.index import NameIndex
 from llmkg.qa.linking.matching import Candidate, find_candidates, suggest
-from llmkg.qa.linking.mentions import Linking, Mention
+from llmkg.qa.linking.mentions import Linking, Match, Mention
 from llmkg.qa.linking.question import Question
 
 _SURE = 4.0  # From this score, a mention stands whatever else the question holds.
@@ -32,18 +33,20 @@ class Linker:
         # Beside a likelier name, known or not, a weak mention is just a word.
         least = min(_SURE, max([*scores.values(), *rivals.values()], default=0.0) - _DOUBT)
         kept = [found for found, score in scores.items() if score >= least]
-        # Beside a mention, a number is more likely a condition than a name.
+        # Beside a mention, a number or a date is more likely a condition than a name.
         unknown = [
             parsed.typed(span)
             for span, score in _unknown(parsed, kept).items()
-            if not kept or (score >= _SURE and not all(parsed.folded(at).isdigit() for at in span))
+            if not kept or (score >= _SURE and not _is_quantity(parsed, span))
         ]
         near = (name for text in unknown[:_MAX_SUGGESTED] for name in suggest(text, index))
+        mentions: dict[tuple[Match, ...], Mention] = {}  # A name that is repeated counts once.
+        for found in kept:
+            text = question[found.start : found.end]
+            mention = Mention(found.start, found.end, text, found.matches, scores[found])
+            mentions.setdefault(found.matches, mention)
         return Linking(
-            tuple(
-                Mention(c.start, c.end, question[c.start : c.end], c.matches, scores[c])
-                for c in kept
-            ),
+            tuple(mentions.values()),
             tuple(dict.fromkeys(unknown)),
             tuple(dict.fromkeys(near)),
         )
@@ -85,6 +88,10 @@ def _unknown(question: Question, known: Iterable[Candidate]) -> dict[range, floa
     taken = {place for found in known for place in found.span}
     scores = [(span, name_evidence(question, span)) for span in unknown_spans(question, taken)]
     return {span: score for span, score in sorted(scores, key=lambda item: -item[1]) if score > 0}
+
+
+def _is_quantity(question: Question, span: range) -> bool:
+    return all(word.isdigit() or word in WORDING for word in map(question.folded, span))
 
 
 def _terms(found: Candidate) -> set[Term]:

@@ -185,8 +185,13 @@ def test_each_name_gets_a_mention(linker, question, texts):
     assert {mention.text for mention in linker.link(question).mentions} == texts
 
 
+def test_a_repeated_name_counts_once(linker):
+    linking = linker.link("does John Smith manage the boss of John Smith?")
+    assert ([mention.start for mention in linking.mentions], linking.unknown) == ([5], ())
+
+
 def test_an_unknown_name_is_reported_beside_a_known_one(linker):
-    linking = linker.link("did Tilda Vorn direct Nine Lives?")
+    linking = linker.link("did Tilda Vorn direct Nine Lives during November 2014?")
     assert [mention.text for mention in linking.mentions] == ["Nine Lives"]
     assert linking.unknown == ("Tilda Vorn",)
 
