@@ -40,6 +40,13 @@ class OfType:
 
 
 @dataclass(frozen=True, slots=True)
+class Having:
+    """Every node from which a step leads somewhere. It stands in for a type in an edge list."""
+
+    step: Step
+
+
+@dataclass(frozen=True, slots=True)
 class Each:
     """The member in hand, inside the nearest `Filter`, `Top`, `Aggregate` or `Table`."""
 
@@ -117,6 +124,15 @@ class Aggregate:
 
 
 @dataclass(frozen=True, slots=True)
+class Calculate:
+    """Arithmetic, for "how much more" and "what share". Dividing by zero gives no number."""
+
+    left: Number | Value
+    operator: Literal["+", "-", "*", "/"]
+    right: Number | Value
+
+
+@dataclass(frozen=True, slots=True)
 class Exists:
     """Whether a set has any member."""
 
@@ -140,8 +156,8 @@ class Table:
     columns: tuple[Nodes | Number | Test, ...]
 
 
-Nodes = Start | OfType | Each | Follow | OnEdges | Combine | Filter | Top
-Number = Count | Aggregate
+Nodes = Start | OfType | Having | Each | Follow | OnEdges | Combine | Filter | Top
+Number = Count | Aggregate | Calculate
 Test = Exists | Compare
 Plan = Nodes | Number | Test | Table
 
@@ -149,13 +165,13 @@ Plan = Nodes | Number | Test | Table
 def parts(plan: Plan) -> tuple[tuple[Plan, ...], tuple[Plan, ...]]:
     """List the plans directly inside one: those that share its `Each`, then those it binds."""
     match plan:
-        case Start() | OfType() | Each():
+        case Start() | OfType() | Having() | Each():
             return (), ()
         case Follow(source, to=to):
             return (source,) if to is None else (source, to), ()
         case OnEdges(source) | Count(source) | Exists(source):
             return (source,), ()
-        case Combine(_, left, right) | Compare(left, _, right):
+        case Combine(_, left, right) | Compare(left, _, right) | Calculate(left, _, right):
             return tuple(side for side in (left, right) if not isinstance(side, Value)), ()
         case Filter(source, inner) | Top(source, inner) | Aggregate(_, source, inner):
             return (source,), (inner,)

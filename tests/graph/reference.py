@@ -3,11 +3,13 @@
 import math
 import re
 from dataclasses import dataclass
+from operator import add, mul, sub, truediv
 from statistics import mean
 
 from llmkg.graph.facts import OPEN, Value
 from llmkg.graph.plan import (
     Aggregate,
+    Calculate,
     Combine,
     Compare,
     Count,
@@ -15,6 +17,7 @@ from llmkg.graph.plan import (
     Exists,
     Filter,
     Follow,
+    Having,
     OfType,
     OnEdges,
     Start,
@@ -36,6 +39,8 @@ class Reference:
                 return set(terms) & (ends | set(self.entities))
             case OfType(type):
                 return {id for id, row in self.entities.items() if type in row["types"]}
+            case Having(Step(relation, inverse)):
+                return {e.tail if inverse else e.head for e in self.edges if e.relation == relation}
             case Each():
                 return {each}
             case Follow():
@@ -57,6 +62,12 @@ class Reference:
                 numbers = [float(text) for text in map(self.text, items) if is_number(text)]
                 functions = {"sum": sum, "average": mean, "minimum": min, "maximum": max}
                 return functions[function](numbers) if numbers else None
+            case Calculate(left, operator, right):
+                texts = [item.text for side in (left, right) for item in self.items(side, each)]
+                numbers = [float(text) for text in texts if is_number(text)]
+                if len(numbers) < 2 or (operator, numbers[1]) == ("/", 0):
+                    return None
+                return {"+": add, "-": sub, "*": mul, "/": truediv}[operator](*numbers) + 0.0
             case Exists(source):
                 return bool(self.run(source, each))
             case Compare(left, operator, right):

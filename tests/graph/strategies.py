@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from llmkg.graph.facts import OPEN, Time, Value
 from llmkg.graph.plan import (
     Aggregate,
+    Calculate,
     Combine,
     Compare,
     Count,
@@ -16,6 +17,7 @@ from llmkg.graph.plan import (
     Exists,
     Filter,
     Follow,
+    Having,
     OfType,
     OnEdges,
     Operator,
@@ -92,7 +94,12 @@ def follows(depth, inside):
 def nodes(depth, inside=False):
     """Plans for sets. `inside` allows `Each`."""
     if depth <= 0:
-        leaves = st.just(Start(tuple(IDS))) | starts | st.builds(OfType, types)
+        leaves = (
+            st.just(Start(tuple(IDS)))
+            | starts
+            | st.builds(OfType, types)
+            | st.builds(Having, steps)
+        )
         return st.booleans().flatmap(lambda fixed: leaves if fixed or not inside else EACH)
     source = nodes(depth - 1, inside)
     fields = st.sampled_from(["qualifier", "start", "end", "confidence"])
@@ -118,7 +125,8 @@ def numbers(depth, inside=False):
     functions = st.sampled_from(["sum", "average", "minimum", "maximum"])
     of = nodes(depth, True) | st.builds(Count, nodes(depth, True))
     source = nodes(depth, inside)
-    return st.builds(Count, source) | st.builds(Aggregate, functions, source, of)
+    simple = st.builds(Count, source) | st.builds(Aggregate, functions, source, of)
+    return simple | st.builds(Calculate, simple, st.sampled_from("+-*/"), simple | values)
 
 
 @cache

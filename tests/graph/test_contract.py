@@ -14,6 +14,7 @@ from llmkg.graph.plan import (
     Each,
     Exists,
     Filter,
+    Having,
     OfType,
     OnEdges,
     Start,
@@ -106,7 +107,12 @@ def test_parallel_edges_both_survive(graph):
 
 
 def test_unknown_names_give_empty_sets(graph):
-    for plan in (path("nobody", "leads"), path("p1", "unknown"), OfType("Unknown")):
+    for plan in (
+        path("nobody", "leads"),
+        path("p1", "unknown"),
+        OfType("Unknown"),
+        Having(Step("unknown", True)),
+    ):
         assert graph.run(plan) == Result()
         assert graph.evidence(plan, 5) == Evidence()
 
@@ -237,3 +243,10 @@ def test_equal_amounts_all_count_and_ties_stay(graph_of):
         Top(people, Each(), limit=2), (its("pay"), Count(its("pay")), Exists(its("likes")))
     )
     assert graph.run(table).rows == (((), 0, True), ((five,), 1, False))
+
+
+def test_an_absence_has_no_evidence(graph_of):
+    graph = graph_of(batch(entities=[{"id": f"p{n}", "types": ["Person"]} for n in range(2000)]))
+    unmanaged = Filter(OfType("Person"), Compare(Count(its("reports to")), "=", Value("0")))
+    assert len(ids(graph, unmanaged)) == 2000
+    assert graph.evidence(unmanaged, 5).facts == ()

@@ -13,10 +13,6 @@ import numpy as np
 from llmkg.graph.facts import Fact, Node, Relation, Term
 from llmkg.graph.labels import relation_label
 from llmkg.graph.plan import (
-    Aggregate,
-    Compare,
-    Count,
-    Exists,
     Nodes,
     Number,
     Plan,
@@ -98,7 +94,7 @@ class EmbeddedGraph:
     def run(self, plan: Plan) -> Result:
         with self._reading() as store:
             root = Scope(store)
-            if isinstance(plan, Count | Aggregate | Exists | Compare):
+            if isinstance(plan, Number | Test):
                 return Result(value=_scalars(root, plan)[0])
             members = root.sets(plan.source if isinstance(plan, Table) else plan).ranked().nodes
             nodes = tuple(root.numbers.read(members))
@@ -118,13 +114,13 @@ class EmbeddedGraph:
 
 
 def _scalars(scope: Scope, plan: Number | Test) -> Sequence[int | float | bool | None]:
-    if isinstance(plan, Exists | Compare):
+    if isinstance(plan, Test):
         return [bool(holds) for holds in scope.holds(plan)]
     return [plain_number(number) for number in scope.values(plan).tolist()]
 
 
 def _cells(scope: Scope, column: Nodes | Number | Test, rows: int) -> Sequence[Cell]:
-    if isinstance(column, Count | Aggregate | Exists | Compare):
+    if isinstance(column, Number | Test):
         return _scalars(scope, column)
     sets = scope.sets(column).ranked()
     nodes = scope.numbers.read(sets.nodes)

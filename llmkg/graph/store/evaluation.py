@@ -13,6 +13,7 @@ from llmkg.errors import InputError
 from llmkg.graph.facts import OPEN, Node, Term, Value
 from llmkg.graph.plan import (
     Aggregate,
+    Calculate,
     Combine,
     Compare,
     Count,
@@ -20,17 +21,19 @@ from llmkg.graph.plan import (
     Exists,
     Filter,
     Follow,
+    Having,
     Nodes,
     Number,
     OfType,
     OnEdges,
     QualifierTest,
     Start,
+    Step,
     Test,
     Top,
     uses_each,
 )
-from llmkg.graph.store.comparing import Readings, bound_value, compare, overlaps
+from llmkg.graph.store.comparing import Readings, bound_value, compare, overlaps, place
 from llmkg.graph.store.encoding import key_of, parse_qualifiers, parse_time
 from llmkg.graph.store.snapshot import Snapshot, node_of
 from llmkg.graph.store.vectors import (
@@ -47,6 +50,7 @@ from llmkg.graph.store.vectors import (
     within,
 )
 
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 _PAIRS_AT_ONCE = 1 << 20  # Bounds the memory that comparing two large sets takes.
 
 
@@ -140,26 +144,20 @@ class Scope:
             self._edges[plan] = found
         return self._edges[plan]
 
-    def values(self, plan: Number) -> Floats:
+    def values(self, plan: Number | Value) -> Floats:
         """Give each member's number, or NaN."""
+        if isinstance(plan, Value):
+            number, _, is_number = place(plan.text)
+            return np.full(self._size, number if is_number else np.nan)
         if self._root and not uses_each(plan):
             return self._root.values(plan).repeat(self._size)
         if isinstance(plan, Count):
             return np.bincount(self.sets(plan.source).owners, minlength=self._size).astype(float)
-        source = self.sets(plan.source)
-        members, member_of = np.unique(source.nodes, return_inverse=True)
-        terms = self.over(members).operand(plan.of)
-        numeric = np.flatnonzero(terms.readings.is_number)
-        pairs, chosen = matches(terms.owners[numeric], member_of)
-        owners, numbers = source.owners[pairs], terms.readings.start[numeric][chosen]
-        firsts = run_starts(owners)
-        reducer = {"minimum": np.minimum, "maximum": np.maximum}.get(plan.function, np.add)
-        totals = reducer.reduceat(numbers, firsts)
-        if plan.function == "average":
-            totals /= np.diff(firsts, append=len(owners))
-        values = np.full(self._size, np.nan)
-        values[owners[firsts]] = totals
-        return values
+        if isinstance(plan, Calculate):
+            with np.errstate(all="ignore"):
+                values = _ARITHMETIC[plan.operator](self.values(plan.left), self.values(plan.right))
+            return np.where(np.isfinite(values), values, np.nan)
+        return self._aggregate(plan)
 
     def holds(self, plan: Test) -> Mask:
         holds = np.zeros(self._size, np.bool_)
@@ -184,7 +182,7 @@ class Scope:
             yield left.owners[lefts], left.nodes[lefts], right.nodes[rights]
 
     def operand(self, plan: Nodes | Number | Value) -> Operand:
-        if isinstance(plan, Count | Aggregate):
+        if isinstance(plan, Number):
             values = self.values(plan)
             owners = np.flatnonzero(~np.isnan(values))
             levels, level = np.unique(values[owners], return_inverse=True)
@@ -213,6 +211,8 @@ class Scope:
                 return _alone(distinct(numbers[numbers >= 0]))
             case OfType(type):
                 return _alone(self.snapshot.members(type))
+            case Having(step):
+                return _alone(self.snapshot.origins(self._number(step)))
             case Each():
                 if not self._root:
                     raise InputError("Each stands only inside a Filter, Top, Aggregate or Table.")
@@ -246,6 +246,22 @@ class Scope:
         kept = self.sets(left)
         return kept[self._has(right, kept.owners, kept.nodes) == (plan.operator == "and")]
 
+    def _aggregate(self, plan: Aggregate) -> Floats:
+        source = self.sets(plan.source)
+        members, member_of = np.unique(source.nodes, return_inverse=True)
+        terms = self.over(members).operand(plan.of)
+        numeric = np.flatnonzero(terms.readings.is_number)
+        pairs, chosen = matches(terms.owners[numeric], member_of)
+        owners, numbers = source.owners[pairs], terms.readings.start[numeric][chosen]
+        firsts = run_starts(owners)
+        reducer = {"minimum": np.minimum, "maximum": np.maximum}.get(plan.function, np.add)
+        totals = reducer.reduceat(numbers, firsts)
+        if plan.function == "average":
+            totals /= np.diff(firsts, append=len(owners))
+        values = np.full(self._size, np.nan)
+        values[owners[firsts]] = totals
+        return values
+
     def _top(self, plan: Top) -> Sets:
         source = self.sets(plan.source)
         members, member_of = np.unique(source.nodes, return_inverse=True)
@@ -261,11 +277,12 @@ class Scope:
             kept &= ordered.searchsorted(standings) - firsts < plan.limit
         return Sets(source.owners, source.nodes, unranked - ranks)[kept]
 
+    def _number(self, step: Step) -> int:
+        return 2 * self.snapshot.relations.find(step.relation) + step.inverse
+
     def _follow(self, plan: Follow) -> Edges:
         source, store = self.sets(plan.source), self.snapshot
-        if (relation := store.relations.find(plan.step.relation)) < 0:
-            return Edges(NONE, NONE, NONE, NONE)
-        pairs, rows = store.edges(source.nodes, 2 * relation + plan.step.inverse)
+        pairs, rows = store.edges(source.nodes, self._number(plan.step))
         targets = store.column("head" if plan.step.inverse else "tail", rows)
         edges = Edges(source.owners[pairs], source.nodes[pairs], rows, targets)
         if plan.to is not None:

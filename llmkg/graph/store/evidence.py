@@ -10,12 +10,15 @@ import numpy as np
 from llmkg.graph.facts import Value
 from llmkg.graph.plan import (
     Aggregate,
+    Calculate,
     Combine,
     Compare,
     Count,
+    Each,
     Exists,
     Filter,
     Follow,
+    Having,
     Nodes,
     OnEdges,
     Plan,
@@ -110,6 +113,8 @@ class _Tracer:
             case Aggregate(_, source) | Table(source):
                 for each in self._ranked(source, member):
                     yield _of_member(plan, member, each)
+            case Calculate():
+                yield Reason(tuple(Claim(side, member) for side in parts(plan)[0]))
             case Compare():
                 yield from self._comparisons(plan, member)
             case _ if node is None:
@@ -117,6 +122,8 @@ class _Tracer:
                     yield Reason((Claim(plan, member, each),))
             case Follow() | OnEdges() if node is not None:
                 yield from self._arrivals(plan, member, node)
+            case Having(step):
+                yield Reason((Claim(Follow(Each(), step), node),))
             case Combine("or", left, right):
                 for side in (left, right):
                     if within(self._scope(member).sets(side).nodes, np.array([node]))[0]:
@@ -162,3 +169,5 @@ def _steps(plan: Plan) -> Iterator[Follow]:
         yield from _steps(part)
     if isinstance(plan, Follow):
         yield plan
+    elif isinstance(plan, Having):
+        yield Follow(Each(), plan.step)

@@ -50,7 +50,8 @@ class Segment:
     def span(self, relation: int) -> range:
         """The rows of a relation, deleted ones included."""
         starts = self.arrays["relation_starts"]
-        return range(*starts[relation : relation + 2]) if relation + 1 < len(starts) else range(0)
+        known = 0 <= relation < len(starts) - 1
+        return range(starts[relation], starts[relation + 1]) if known else range(0)
 
     def nth_rows(self, relation: int, places: Ints) -> Ints:
         """Find rows by their places among a relation's facts, stepping over the deleted."""
@@ -76,6 +77,12 @@ class Segment:
             return origins, rows
         live = ~within(self.deleted, rows)
         return origins[live], rows[live]
+
+    def origins(self, step: int) -> Ints:
+        """List the node at which each of a step's facts starts."""
+        span = self.span(step // 2)
+        rows = np.arange(span.start, span.stop)
+        return self.column("tail" if step % 2 else "head", rows[~within(self.deleted, rows)])
 
     def steps(self, nodes: Ints) -> tuple[Ints, Ints]:
         """List each node's steps: how many it has, and all of them end to end."""

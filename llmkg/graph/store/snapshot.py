@@ -102,6 +102,9 @@ class Snapshot:
         rows = [rows + first for (_, rows), first in zip(found, self.first_rows, strict=False)]
         return joined([origins for origins, _ in found]), joined(rows)
 
+    def origins(self, step: int) -> Ints:
+        return distinct(joined([segment.origins(step) for segment in self.segments]))
+
     def spread(self, relation: int, limit: int) -> Ints:
         """Pick rows of a relation at even intervals."""
         sizes = [

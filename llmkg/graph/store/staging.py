@@ -13,7 +13,7 @@ from llmkg.graph.store.encoding import MARK
 from llmkg.graph.store.segment import IDENTITY
 from llmkg.graph.store.snapshot import Snapshot
 from llmkg.graph.store.texts import Pool, Records
-from llmkg.graph.store.vectors import Ints, distinct, joined, pack
+from llmkg.graph.store.vectors import NONE, Ints, distinct, joined, pack
 
 _SEARCH_COST = 40  # One binary search takes as long as reading this many strings of a pool.
 
@@ -56,9 +56,11 @@ class Staged:
         details = facts.select("time", "qualifiers", "source")
         texts = _Numbering(snapshot.texts, *details, types["types"])
         numbered = facts.with_columns(
-            relations(facts["relation"]), nodes(facts["head"]), nodes(facts["tail"]),
+            relations(facts["relation"]),
+            nodes(facts["head"]),
+            nodes(facts["tail"]),
             *map(texts, details),
-        )  # fmt: skip
+        )
         return Content(
             {"nodes": nodes.new, "relations": relations.new, "texts": texts.new},
             {
@@ -121,6 +123,8 @@ def _new_facts(snapshot: Snapshot, facts: pl.DataFrame) -> pl.DataFrame:
 
 def _changed(records: Records, numbering: _Numbering, rows: pl.DataFrame) -> pl.DataFrame:
     """Fold rows into the records of their ids, and keep the records that this changes."""
+    if rows.is_empty():
+        return record_table(records, NONE)
     fields = rows.drop("id").schema
     rows = rows.with_columns(number=numbering(rows["id"])).drop("id")
     before = record_table(records, distinct(rows["number"].to_numpy()))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from llmkg.errors import InputError
 from llmkg.graph.batch import Batch
 from llmkg.graph.facts import Entity, Relation, Time, Value
-from llmkg.graph.plan import OfType, Start
+from llmkg.graph.plan import Having, OfType, Start, Step
 from llmkg.graph.protocol import Counts
 from llmkg.graph.store import writing
 from llmkg.graph.store.embedded import EmbeddedGraph
@@ -151,5 +151,5 @@ def test_any_history_of_changes_gives_the_graph_it_should(
         assert [bool(node) for node in graph.nodes(terms)] == [term in present for term in terms]
         starts = list(map(path, terms))
         assert graph.next_steps(starts) == list(map(reference.steps, starts))
-        backwards = graph.evidence(path(Start(tuple(terms)), "~r"), 100).facts
+        backwards = graph.evidence(path(Having(Step("r", True)), "~r"), 100).facts
         assert set(map(edge_of, backwards)) == {e for e in held.values() if e.relation == "r"}
