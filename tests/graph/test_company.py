@@ -36,11 +36,8 @@ NAME = {record["id"]: record["name"] for record in RECORDS if "id" in record}
 
 
 @pytest.fixture(scope="module")
-def graph(graph_of, tmp_path_factory):
-    files = [tmp_path_factory.mktemp("company") / f"{key}.jsonl" for key in ("id", "head")]
-    for file in files:
-        file.write_text("\n".join(json.dumps(row) for row in RECORDS if file.stem in row))
-    return graph_of(*read_files(files))
+def graph(graph_of):
+    return graph_of(*read_files([FILE]))
 
 
 def facts(relation, **fields):

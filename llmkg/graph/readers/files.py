@@ -59,7 +59,11 @@ def read_files(
         if first.lines.is_empty() and any(map(NEO4J_KEY.fullmatch, first.header)):
             header = first.header  # Neo4j's header may have a file of its own.
         if "id" in first.roles:
-            entity_tables += [first, *tables]
+            for table in chain([first], tables):
+                if "id" not in table.roles:
+                    edge_lists.append(chain([table], tables))
+                    break
+                entity_tables.append(table)
         elif path != tabular[-1] and path.is_file():  # Start again, not to hold a block of each.
             edge_lists.append(_interpreted(path, options, header))
         else:
@@ -97,15 +101,15 @@ def _read_tables(path: Path, options: ReadOptions, names: Sequence[str]) -> Iter
 
 
 def _interpreted(path: Path, options: ReadOptions, names: Sequence[str]) -> Iterator[Table]:
-    """Yield a file's tables with their roles: all edge lists, or all entity tables."""
-    first_roles: dict[str, str] | None = None
+    """Yield a file's tables with their roles: any entity tables, then any edge lists."""
+    last_roles: dict[str, str] | None = None
     for table in _read_tables(path, options, names):
         table = interpret(table, options)
-        if "id" in table.roles and (first_roles is None or "head" in first_roles):
-            table = as_edge_list(table, continued=first_roles is not None)
-        first_roles = first_roles or table.roles
-        if ("id" in table.roles) != ("id" in first_roles):
-            raise table.error("facts and entities are mixed from here on. Give each its own file.")
+        if "id" in table.roles and (last_roles is None or "head" in last_roles):
+            table = as_edge_list(table, continued=last_roles is not None)
+        if last_roles and "id" in table.roles and "id" not in last_roles:
+            raise table.error("facts and entities are mixed from here on. Put the entities first.")
+        last_roles = table.roles
         yield table
 
 

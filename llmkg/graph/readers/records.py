@@ -32,9 +32,9 @@ _DECODER = json.JSONDecoder(parse_int=_Integer, parse_float=_Decimal, parse_cons
 def read_json_lines(path: Path, options: ReadOptions, names: Sequence[str]) -> Iterator[Table]:
     """Read objects, or arrays whose items have the given names."""
     names = listed_names(options) or names or TRIPLE
+    in_facts = False
     for first, block in read_blocks(path, options.encoding):
-        lines = []
-        cells: dict[str, list[tuple[int, str | None, str | None]]] = defaultdict(list)
+        records: dict[int, dict[str, Any]] = {}
         for line, text in enumerate(block.split("\n"), first):
             if not text.strip():
                 continue
@@ -44,16 +44,25 @@ def read_json_lines(path: Path, options: ReadOptions, names: Sequence[str]) -> I
             if not isinstance(record, dict):
                 cause = f"expected a JSON object, or an array of {', '.join(names)}."
                 raise file_error(path, line, cause)
-            lines.append(line)
-            for name, value, datatype in _flatten(record):
-                cells[name].append((line, value, datatype))
-        columns = {
-            name: pl.DataFrame(rows, CELLS, orient="row")
-            for name, rows in cells.items()
-            if name != "_"
-        }
-        if lines:
-            yield Table(path, pl.Series(lines), columns, typed=True)
+            if not in_facts and record.keys() >= set(TRIPLE):
+                in_facts = True
+                if records and all("id" in earlier for earlier in records.values()):
+                    yield _table(path, records)  # The entities that come before the facts.
+                    records = {}
+            records[line] = record
+        if records:
+            yield _table(path, records)
+
+
+def _table(path: Path, records: dict[int, dict[str, Any]]) -> Table:
+    cells: dict[str, list[tuple[int, str | None, str | None]]] = defaultdict(list)
+    for line, record in records.items():
+        for name, value, datatype in _flatten(record):
+            cells[name].append((line, value, datatype))
+    columns = {
+        name: pl.DataFrame(rows, CELLS, orient="row") for name, rows in cells.items() if name != "_"
+    }
+    return Table(path, pl.Series(list(records)), columns, typed=True)
 
 
 def _flatten(record: dict[str, Any]) -> Iterator[tuple[str, str | None, str | None]]:
