@@ -20,12 +20,12 @@ FACTS = pl.Schema(
 )
 ENTITIES = pl.Schema(
     {
-        "id": pl.String,
-        "label": pl.String,
-        "aliases": pl.List(pl.String),
-        "types": pl.List(pl.String),
-        "description": pl.String,
-        "image": pl.String,
+        "id": pl.String(),
+        "label": pl.String(),
+        "aliases": pl.List(pl.String()),
+        "types": pl.List(pl.String()),
+        "description": pl.String(),
+        "image": pl.String(),
     }
 )
 RELATIONS = pl.Schema({"id": pl.String, "label": pl.String, "description": pl.String})

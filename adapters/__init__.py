@@ -1,0 +1,1 @@
+"""Ships this folder in the wheel, as llmkg.assets.adapters."""

@@ -1,0 +1,1 @@
+"""The top-level prompts, retrieval and adapters folders install under this package."""

@@ -1,0 +1,47 @@
+"""Find a model's files, downloading them only once."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from llmkg.errors import InputError, ModelError
+from llmkg.progress import Progress
+
+_NEEDED = ["*.json", "model*.safetensors", "*.txt"]  # No pickles, and no code.
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "original/*"]
+
+
+def model_folder(name: str, progress: Progress) -> Path:
+    """Give the folder of a model on disk or on the Hugging Face Hub."""
+    if Path(name).is_dir():
+        return Path(name).resolve()
+
+    def fetch(offline: bool) -> Path:
+        return Path(
+            snapshot_download(
+                name,
+                allow_patterns=_NEEDED,
+                ignore_patterns=_OTHER_RUNTIMES,
+                local_files_only=offline,
+            )
+        )
+
+    try:
+        with suppress(FileNotFoundError):
+            if any((folder := fetch(offline=True)).glob("*.safetensors")):
+                return folder
+        files = snapshot_download(
+            name, allow_patterns=_NEEDED, ignore_patterns=_OTHER_RUNTIMES, dry_run=True
+        )
+        size = sum(file.file_size for file in files if file.will_download)
+        progress(f"Downloading {name} ({size / 1e9:.2f} GB, once)")
+        return fetch(offline=False)
+    except ValueError as error:
+        raise InputError(f"{name!r} is neither a folder nor the name of a model.") from error
+    except OSError as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"Cannot download the model {name}: {cause} Check its name and the network, "
+            "or give the folder of a copy."
+        ) from error

@@ -1,0 +1,43 @@
+"""The prompts, as Jinja templates that a user's folder can override."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from llmkg.errors import InputError
+
+NAME_LENGTH = 60  # Characters of a graph's name that a prompt shows.
+
+
+class Prompts:
+    """A template is a set of macros. Values are never rendered as templates themselves."""
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        if folder and not Path(folder).is_dir():
+            raise InputError(f"--prompts takes a folder of templates, and {folder} is none.")
+        shipped = str(files("llmkg.assets.prompts"))
+        self._loader = jinja2.FileSystemLoader([folder, shipped] if folder else [shipped])
+        self._environment = jinja2.Environment(
+            loader=self._loader,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            # With no line break, text cannot pass for another part of the prompt.
+            finalize=lambda value: " ".join(str(value).split()),
+        )
+        self._environment.filters["name"] = short
+
+    def source(self, template: str) -> str:
+        return self._loader.get_source(self._environment, f"{template}.jinja")[0]
+
+    def render(self, template: str, macro: str, **values: object) -> str:
+        try:
+            module = self._environment.get_template(f"{template}.jinja").module
+            return str(getattr(module, macro)(**values))
+        except (jinja2.TemplateError, AttributeError, TypeError) as error:
+            raise InputError(f"Cannot render {macro} in {template}.jinja: {error}") from error
+
+
+def short(name: str) -> str:
+    return " ".join(name.split())[:NAME_LENGTH].rstrip()

@@ -1,0 +1,58 @@
+"""The seam between the tasks and wherever a language model runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """Plain text for a model to continue. Nothing in it is ever read as a special token."""
+
+    shared: tuple[str, ...]  # Parts that many prompts start with, the most widely shared first.
+    text: str
+
+    def __str__(self) -> str:
+        return "".join([*self.shared, self.text])
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Texts that could follow a prompt and then `lead`. None may be the start of another."""
+
+    options: Sequence[str]
+    lead: str = ""
+    rivals: Sequence[str] = ()  # Texts to tell the options from, whose own scores are not needed.
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    calls: int = 0
+    tokens: int = 0  # Those that the model had to compute, so not those that it had cached.
+    seconds: float = 0.0
+
+
+class LanguageModel(Protocol):
+    @property
+    def name(self) -> str:
+        """What its verdicts are filed under."""
+
+    @property
+    def context(self) -> int:
+        """The most tokens that a prompt and its continuation may have."""
+
+    @property
+    def usage(self) -> Usage:
+        """The totals so far."""
+
+    def count_tokens(self, text: str) -> int: ...
+
+    def choose(self, prompt: Prompt, choices: Sequence[Choice]) -> list[list[float]]:
+        """Give each option's log-probability, for all the choices in one call.
+
+        It sums the next-token scores, over the whole vocabulary, at the points where an option
+        parts from the others. What the options of a choice leave of 1 is "none of these".
+        """
+
+    def generate(self, prompt: Prompt, pattern: str, max_tokens: int) -> str:
+        """Give the greedy continuation that matches a regular expression, or starts to."""

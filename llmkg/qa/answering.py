@@ -1,0 +1,141 @@
+"""From a question to its answer: link a name, search for a plan, run it."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from llmkg.errors import InputError
+from llmkg.graph.cypher import cypher
+from llmkg.graph.english import English
+from llmkg.graph.facts import Term, Value
+from llmkg.graph.plan import Count, Exists, Nodes, Plan, Start
+from llmkg.graph.protocol import Graph
+from llmkg.llm.protocol import Usage
+from llmkg.qa.answer import Answer, Link
+from llmkg.qa.linking.linker import Linker
+from llmkg.qa.linking.mentions import Match
+from llmkg.qa.method import Found, Method, Topic
+from llmkg.qa.topics import distinctions, meant, topics
+
+MAX_QUESTION = 2_000  # Characters.
+MAX_TOPICS = 2  # Each alternative costs a search.
+MAX_NAMESAKES = 20  # Listed when a name is ambiguous.
+NO_PLAN = (
+    "No chain of the graph's relations matches the question. "
+    "The graph may lack the relation, or the question may need a filter or a comparison."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoner:
+    """All that needs a model, which is loaded only once a question has a name to start from."""
+
+    method: Method
+    english: English
+    usage: Callable[[], Usage]
+
+
+@dataclass(frozen=True, slots=True)
+class Answerer:
+    graph: Graph
+    linker: Linker
+    reasoner: Callable[[], Reasoner]
+
+    def ask(self, question: str, evidence: int) -> Answer:
+        _check(question, evidence)
+        began = time.perf_counter()
+        answer = self._answer(question, evidence)
+        return replace(answer, usage=replace(answer.usage, seconds=time.perf_counter() - began))
+
+    def _answer(self, question: str, evidence: int) -> Answer:
+        nothing = Answer(question, "not_found")
+        linking = self.linker.link(question)
+        if linking.unknown or not linking.mentions:
+            unknown = f"Nothing in the graph is called {_listed(linking.unknown, 'or')}."
+            reason = unknown if linking.unknown else "The question names nothing in the graph."
+            return replace(nothing, reason=reason, suggestions=linking.suggestions)
+        alternatives = topics(self.graph, question, linking.mentions)[:MAX_TOPICS]
+        if not alternatives:
+            names = _listed([mention.text for mention in linking.mentions], "and")
+            return replace(nothing, reason=f"It names {names}, and a plan starts from one name.")
+
+        reasoner = self.reasoner()
+        before = reasoner.usage()
+        searched = [(found, each) for each in alternatives if (found := reasoner.method.find(each))]
+        after = reasoner.usage()
+        nothing = replace(
+            nothing, usage=Usage(after.calls - before.calls, after.tokens - before.tokens)
+        )
+        if not searched:
+            topic = alternatives[0]
+            return replace(nothing, reason=NO_PLAN, linked=self._links(topic, topic.matches[:1]))
+        found, topic = max(searched, key=lambda pair: pair[0].confidence)
+        return self._run(nothing, topic, found, reasoner.english, evidence)
+
+    def _run(
+        self, nothing: Answer, topic: Topic, found: Found, english: English, evidence: int
+    ) -> Answer:
+        run = self.graph.run
+
+        def members(term: Term) -> Nodes:
+            plan = found.plan(Start((term,)))
+            nodes = plan.source if isinstance(plan, Count) else plan
+            assert isinstance(nodes, Nodes)
+            return nodes
+
+        matches = meant(self.graph, topic, lambda term: bool(run(Exists(members(term))).value))
+        nothing = replace(nothing, confidence=found.confidence)
+        results = {run(members(match.term)).nodes for match in matches[:MAX_NAMESAKES]}
+        if len(results) > 1 or len(matches) > MAX_NAMESAKES:
+            reason = f"{len(matches)} things match {topic.name!r}. Say which, or give its id."
+            links = self._links(topic, matches[:MAX_NAMESAKES])
+            return replace(nothing, status="ambiguous", reason=reason, linked=links)
+
+        plan: Plan = found.plan(Start((matches[0].term,)))
+        nothing = replace(
+            nothing,
+            plan=english.say(plan),
+            cypher=cypher(plan, self._is_attribute),
+            linked=self._links(topic, matches[:1]),
+        )
+        nodes = results.pop()
+        if not nodes and not isinstance(plan, Count):
+            return replace(nothing, reason="The graph has no facts that fit the plan.")
+        behind = self.graph.evidence(plan, evidence)
+        return replace(
+            nothing,
+            status="answered",
+            answers=nodes,
+            value=len(nodes) if isinstance(plan, Count) else None,
+            evidence=behind.facts,
+            evidence_truncated=behind.truncated,
+        )
+
+    def _links(self, topic: Topic, matches: Sequence[Match]) -> tuple[Link, ...]:
+        nodes = [node for node in self.graph.nodes([match.term for match in matches]) if node]
+        labels = {relation.id: relation.label for relation in self.graph.relations()}
+        about = distinctions(self.graph, nodes, labels) if nodes[1:] else [""]
+        return tuple(
+            Link(topic.name, node, match.how, said)
+            for node, match, said in zip(nodes, matches, about, strict=True)
+        )
+
+    def _is_attribute(self, relation: str) -> bool:
+        return isinstance(self.graph.sample(relation, 1)[0].tail, Value)
+
+
+def _check(question: str, evidence: int) -> None:
+    if not question.strip():
+        raise InputError("The question is empty.")
+    if len(question) > MAX_QUESTION:
+        raise InputError(
+            f"The question has {len(question):,} characters, and the limit is {MAX_QUESTION:,}."
+        )
+    if any("\ud800" <= character <= "\udfff" for character in question):
+        raise InputError("The question is not valid UTF-8 text.")
+    if evidence < 0:
+        raise InputError(f"The number of facts to show as evidence cannot be {evidence}.")
+
+
+def _listed(names: Sequence[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(map(repr, names))

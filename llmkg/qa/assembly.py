@@ -1,0 +1,76 @@
+"""Put together the parts that answer questions, as the settings ask."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+
+from llmkg.folders import digest
+from llmkg.graph.english import English
+from llmkg.graph.facts import Term
+from llmkg.graph.plan import Step
+from llmkg.graph.protocol import Graph
+from llmkg.graph.wording import wording_of
+from llmkg.llm.asking import Asker
+from llmkg.llm.encoder import SentenceEncoder
+from llmkg.llm.indifferent import IndifferentModel
+from llmkg.llm.prompts import Prompts
+from llmkg.llm.protocol import LanguageModel
+from llmkg.progress import Progress
+from llmkg.qa.affinity import Lexicon
+from llmkg.qa.answering import Reasoner
+from llmkg.qa.method import Method
+from llmkg.qa.presets import EntitySettings, load_preset
+from llmkg.qa.schema import Schema
+from llmkg.qa.search import PlanSearch
+from llmkg.qa.tog import EntitySearch
+from llmkg.settings import Settings
+
+
+def reasoner_for(
+    graph: Graph,
+    workspace: Path,
+    settings: Settings,
+    model: LanguageModel | None,
+    progress: Progress,
+) -> Callable[[], Reasoner]:
+    """Check the settings now, and give a function that loads the models when first called."""
+    preset, prompts = load_preset(settings.preset), Prompts(settings.prompts)
+
+    @cache
+    def build() -> Reasoner:
+        asker = Asker(IndifferentModel() if settings.no_llm else model or local(), prompts)
+        verdicts = digest(asker.model.name, prompts.source("kind"), prompts.source("mutual"))
+        schema = Schema(graph, asker, workspace / "schema" / f"{verdicts}.json", progress)
+        method: Method
+        if isinstance(preset, EntitySettings):
+            method = EntitySearch(graph, asker, preset)
+        else:
+            relations = list(schema.relations.values())
+            lexicon = Lexicon(relations, SentenceEncoder(progress), workspace / "schema")
+            method = PlanSearch(graph, schema, lexicon, asker, preset)
+        return Reasoner(method, _english(graph, schema), lambda: asker.model.usage)
+
+    def local() -> LanguageModel:
+        return _local_model(settings.model, settings.dtype, settings.device, progress)
+
+    return build
+
+
+@lru_cache(maxsize=1)  # Graphs that are open together share the model's gigabytes.
+def _local_model(name: str, dtype: str, device: str, progress: Progress) -> LanguageModel:
+    progress("Starting PyTorch")
+    from llmkg.llm.local import LocalModel
+
+    return LocalModel(name, dtype, device, progress)
+
+
+def _english(graph: Graph, schema: Schema) -> English:
+    def name(term: Term) -> str:
+        [node] = graph.nodes([term])
+        return node.label if node else str(term)
+
+    def kind(step: Step) -> str:
+        sense = schema.studied.get(step.relation)
+        return " or ".join(sense.heads if step.inverse else sense.tails) if sense else ""
+
+    return English(name, lambda relation: wording_of(schema.relations[relation].label), kind)

@@ -1,0 +1,86 @@
+"""Decide among the readings that the beam reached, and say how sure that is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from llmkg.graph.plan import Start, Step
+from llmkg.graph.protocol import Graph
+from llmkg.llm.asking import Asker
+from llmkg.llm.protocol import Choice
+from llmkg.qa.presets import PlanSettings
+from llmkg.qa.readings import Reading
+from llmkg.qa.signals import Signals, weighed
+
+SECOND_LOOKS = 3
+ALIVE = 0.5  # The log-odds that a direction gains by leading somewhere.
+
+
+@dataclass(frozen=True, slots=True)
+class Finalist:
+    reading: Reading
+    signals: Signals  # Those of its score.
+    support: Signals  # Those of its confidence.
+
+
+@dataclass(frozen=True, slots=True)
+class Judge:
+    graph: Graph
+    asker: Asker
+    settings: PlanSettings
+
+    def score(self, finalist: Finalist) -> float:
+        return weighed(finalist.signals, self.settings.score)
+
+    def confidence(self, finalist: Finalist) -> float:
+        log_odds = weighed(finalist.support | {"bias": 1.0}, self.settings.confidence)
+        return (1 + math.tanh(log_odds / 2)) / 2
+
+    def ranked(self, finalists: Sequence[Finalist]) -> list[Finalist]:
+        """Put the best first, and give each its share of the whole."""
+        total = float(np.logaddexp.reduce([self.score(finalist) for finalist in finalists]))
+        return [
+            replace(each, support=each.support | {"share": self.score(each) - total})
+            for each in sorted(finalists, key=lambda finalist: -self.score(finalist))
+        ]
+
+    def decide(self, question: str, finalists: Sequence[Finalist], start: Start) -> list[Finalist]:
+        """Give the leading readings their directions and, where in doubt, a second look."""
+        best = finalists[0]
+        if self.confidence(best) >= self.settings.sure:
+            return [self._directed(question, best, start)]
+        floor = self.score(best) - self.settings.rivalry
+        close = [each for each in finalists[:SECOND_LOOKS] if self.score(each) >= floor]
+        close = [self._directed(question, each, start) for each in close]
+        phrases = [
+            "the count of " * each.reading.count + each.reading.phrase(len(each.reading.hops))
+            for each in close
+        ]
+        leads = [self.asker.prompts.render("verify", "reading", phrase=each) for each in phrases]
+        verdicts = self.asker.model.choose(
+            self.asker.prompt("verify", question=question),
+            [Choice([" same\n", " different\n"], lead) for lead in leads],
+        )
+        gaps = [{"verified": same - different} for same, different in verdicts]
+        return self.ranked(
+            [
+                Finalist(each.reading, each.signals | gap, each.support | gap)
+                for each, gap in zip(close, gaps, strict=True)
+            ]
+        )
+
+    def _directed(self, question: str, finalist: Finalist, start: Start) -> Finalist:
+        """Ask which way to follow each relation that has one kind of thing at both ends."""
+        reading = finalist.reading
+        for place, hop in enumerate(finalist.reading.hops):
+            # Whether a repeat goes on or turns back is in the reading's last words already.
+            if hop.hides_direction and not (place == 1 and reading.repeats):
+                source, sentence = reading.phrase(place), hop.sense.wording.sentence
+                options = [sentence(source, "someone"), sentence("someone", source)]
+                scores = np.array(self.asker.lettered("direction", options, question=question))
+                [steps] = self.graph.next_steps([Reading(reading.hops[:place]).nodes(start)])
+                scores += [ALIVE * (Step(hop.sense.id, way) in steps) for way in (False, True)]
+                reading = reading.facing(place, bool(scores.argmax()))
+        return replace(finalist, reading=reading)

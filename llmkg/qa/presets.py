@@ -1,0 +1,70 @@
+"""A search's settings, read from the retrieval folder or from a user's file."""
+
+import tomllib
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from llmkg.errors import InputError
+
+_SHIPPED = files("llmkg.assets.retrieval")
+
+
+@dataclass(frozen=True, slots=True)
+class PlanSettings:
+    """As retrieval/default.toml describes them."""
+
+    depth: int
+    width: int
+    margin: float
+    explored: int
+    whole_schema: int
+    shortlist: int
+    sure: float
+    rivalry: float
+    threshold: float
+    score: dict[str, float]
+    confidence: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class EntitySettings:
+    """As retrieval/tog.toml describes them."""
+
+    depth: int
+    width: int
+    crowd: int
+    sample: int
+    score_entities: bool
+
+
+def load_preset(name: str) -> PlanSettings | EntitySettings:
+    """Read a shipped preset, or a file. What a file leaves out is as its method's preset has it."""
+    shipped = sorted(path.name[:-5] for path in _SHIPPED.iterdir() if path.name.endswith(".toml"))
+    try:
+        given = _shipped(name) if name in shipped else tomllib.loads(Path(name).read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--preset is one of {', '.join(shipped)}, or a TOML file. {name}: {error}"
+        ) from error
+    entities = given.get("method") == "entities"
+    settings = _merged(_shipped("tog" if entities else "default"), given, name)
+    if settings.pop("method") not in ("plans", "entities"):
+        raise InputError(f'{name}: method is "plans" or "entities".')
+    return EntitySettings(**settings) if entities else PlanSettings(**settings)
+
+
+def _shipped(name: str) -> dict[str, Any]:
+    return tomllib.loads((_SHIPPED / f"{name}.toml").read_text("utf-8"))
+
+
+def _merged(base: dict[str, Any], given: dict[str, Any], name: str) -> dict[str, Any]:
+    for key, value in given.items():
+        if key not in base:
+            raise InputError(f"{name}: {key!r} is none of the settings {', '.join(base)}.")
+        kind = type(base[key])
+        if type(value) not in (kind, int if kind is float else kind) or (kind is int and value < 1):
+            raise InputError(f"{name}: {key} takes a value such as {base[key]!r}, not {value!r}.")
+        base[key] = _merged(base[key], value, name) if kind is dict else value
+    return base

@@ -1,0 +1,61 @@
+"""What speaks for a reading, besides the language model."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from llmkg.graph.plan import Step
+from llmkg.qa.affinity import Affinity, Vector, covered
+from llmkg.qa.readings import Hop, Reading
+
+Signals = dict[str, float]
+
+
+def weighed(signals: Signals, weights: Signals) -> float:
+    return sum(weights[name] * value for name, value in signals.items())
+
+
+class Evidence:
+    """Compares the readings of one question with its words."""
+
+    def __init__(
+        self, affinity: Affinity, kinds: dict[str, Vector], names: Mapping[Step, float]
+    ) -> None:
+        self._affinity, self._kinds = affinity, kinds
+        self._names = names  # How well the best namesake that has each first step was named.
+        self._lexical: dict[tuple[Hop, ...], Signals] = {}
+
+    def for_ranking(self, reading: Reading) -> Signals:
+        if reading.hops not in self._lexical:
+            self._lexical[reading.hops] = self._of_words(reading.hops)
+        return self._lexical[reading.hops] | {
+            "hops": len(reading.hops),
+            "turns_late": reading.turns(2),
+            "empty": reading.empty,
+            "shortcut": reading.shortcut,
+            # Co-authors mostly leave the author out, and a spouse's spouse does not.
+            "unusual_start": reading.others != reading.turns(1),
+            "count": reading.count,
+            "name": self._names.get(reading.hops[0].step, 0.0),
+        }
+
+    def for_confidence(self, reading: Reading, start_kinds: Sequence[str]) -> Signals:
+        each = [
+            np.maximum(self._affinity.by_word[hop.sense.id], self._kinds[hop.kind])
+            for hop in reading.hops
+        ]
+        every = np.max([*each, *(self._kinds[kind] for kind in start_kinds)], axis=0)
+        return {
+            "weakest": min(float(similarities.max()) for similarities in each),
+            "unexplained": 1 - float(every.min()),
+        }
+
+    def _of_words(self, hops: Sequence[Hop]) -> Signals:
+        relations = dict.fromkeys(hop.sense.id for hop in hops)
+        labels = [self._affinity.by_word[relation] for relation in relations]
+        words = covered(labels)
+        return {
+            "words": words,
+            "kinds": covered([*labels, *(self._kinds[hop.kind] for hop in hops)]) - words,
+            "closeness": sum(self._affinity.closeness[relation] for relation in relations),
+        }
