@@ -1,7 +1,14 @@
 """Reason over a knowledge graph with a language model."""
 
 from llmkg.api import KnowledgeGraph, load
-from llmkg.errors import GraphFileError, InputError, LlmkgError, ModelError, StoreError
+from llmkg.errors import (
+    GraphFileError,
+    InputError,
+    LlmkgError,
+    ModelError,
+    QuestionError,
+    StoreError,
+)
 
 open = KnowledgeGraph
 
@@ -11,6 +18,7 @@ __all__ = [
     "KnowledgeGraph",
     "LlmkgError",
     "ModelError",
+    "QuestionError",
     "StoreError",
     "load",
     "open",

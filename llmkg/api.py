@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from llmkg.errors import InputError
-from llmkg.graph.facts import Relation
+from llmkg.graph.facts import Relation, Triple
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.progress import Progress, silent
 from llmkg.settings import Settings
@@ -48,7 +48,9 @@ class KnowledgeGraph:
         """Open a graph file or a store's folder. `options` are those of the command line."""
         from llmkg.sources import local_path, open_graph
 
-        chosen = {each.name: options.pop(each.name) for each in fields(Settings) if each.name in options}
+        chosen = {
+            each.name: options.pop(each.name) for each in fields(Settings) if each.name in options
+        }
         self.settings, self.path = Settings(**chosen), local_path(graph)
         self._model, self._progress, self._lock = language_model, progress, threading.Lock()
         own = Path(workspace) if workspace else None
@@ -60,16 +62,19 @@ class KnowledgeGraph:
         return Info(counts.entities, counts.relations, counts.facts, tuple(self.graph.relations()))
 
     def ask(self, question: str, *, evidence: int = EVIDENCE) -> Answer:
-        """Give every answer that the graph has, with at most `evidence` of the facts behind them."""
+        """Give every answer that the graph has, and at most `evidence` facts behind them."""
         with self._lock:
             return self._answerer.ask(question, evidence)
 
     def remove(self, head: str, relation: str, tail: str) -> int:
         """Remove a fact, at all of its times, and return how many facts went."""
-        return self.remove_all([(head, relation, tail)])
+        [removed] = self.remove_each([(head, relation, tail)])
+        if isinstance(removed, InputError):
+            raise removed
+        return removed
 
-    def remove_all(self, triples: Iterable[Sequence[str]]) -> int:
-        """Remove facts in one change. If any name is unknown, nothing is removed."""
+    def remove_each(self, triples: Iterable[Sequence[str]]) -> list[int | InputError]:
+        """Remove facts in one change. Give for each how many went, or why its names are unclear."""
         from llmkg.graph.store.embedded import EmbeddedGraph
         from llmkg.graph.store.resolving import Resolver
         from llmkg.graph.store.writing import remove
@@ -80,11 +85,22 @@ class KnowledgeGraph:
                 f"Make a store first: llmkg load {self.path} --into FOLDER"
             )
         with self._lock:
-            resolver = Resolver(self.graph)
-            removed = remove(self.path, [fact for each in triples for fact in resolver.triples(*each)])
+            resolver = Resolver(EmbeddedGraph(self.path))
+            resolved: list[list[Triple] | InputError] = []
+            for triple in triples:
+                try:
+                    resolved.append(resolver.triples(*triple))
+                except InputError as error:
+                    resolved.append(error)
+            gone = remove(
+                self.path, [fact for each in resolved if isinstance(each, list) for fact in each]
+            )
             self.graph = EmbeddedGraph(self.path)
             self.__dict__.pop("_answerer", None)
-        return removed
+        return [
+            sum(gone.pop(fact, 0) for fact in each) if isinstance(each, list) else each
+            for each in resolved
+        ]
 
     @cached_property
     def _answerer(self) -> Answerer:

@@ -13,6 +13,10 @@ class GraphFileError(InputError):
     """A file cannot be read as a graph."""
 
 
+class QuestionError(InputError):
+    """One question cannot be taken. Others still can."""
+
+
 class StoreError(LlmkgError):
     """A store is damaged, or was written by a later release."""
 

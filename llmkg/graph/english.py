@@ -56,7 +56,8 @@ class English:
                 return f"{say(source)}, where {say(test).removeprefix('whether ')}"
             case plans.Top(source, key, descending, limit):
                 first = "all" if limit is None else f"the first {limit}"
-                return f"{first} of {say(source)}, by {'falling' if descending else 'rising'} {say(key)}"
+                order = "highest" if descending else "lowest"
+                return f"{first} of {say(source)}, by {say(key)}, {order} first"
             case plans.Count(source):
                 return f"the count of {say(source)}"
             case plans.Aggregate(function, source, of):

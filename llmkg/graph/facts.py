@@ -38,6 +38,7 @@ class Entity:
 Node = Entity | Value
 Term = str | Value
 """A node by reference: an entity's id, or a value."""
+Triple = tuple[str, str, Term]
 
 
 def term_of(node: Node) -> Term:

@@ -23,7 +23,9 @@ _PRESENT = re.compile(
     |train|treat|trigger|trust|use|visit|want|watche|write|\w{3,}(i[sz]e|ifie|[lrv]ate))s""",
     re.VERBOSE,
 )
-_PAST = re.compile(r"\w{2,}[^e]ed|bought|built|drew|fought|led|made|met|ran|sang|sold|taught|won|wrote")
+_PAST = re.compile(
+    r"\w{2,}[^e]ed|bought|built|drew|fought|led|made|met|ran|sang|sold|taught|won|wrote"
+)
 _PLACED = re.compile(r"(based|born|buried|connected|educated|located|married|named|related) ")
 
 

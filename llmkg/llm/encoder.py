@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from llmkg.llm.hub import model_folder
+from llmkg.llm.hub import model_folder, quietly
 from llmkg.progress import Progress, silent
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -25,8 +25,11 @@ class SentenceEncoder:
         progress("Loading the text encoder")
         from sentence_transformers import SentenceTransformer
 
-        self._model = SentenceTransformer(str(folder), device="cpu")
+        with quietly():
+            self._model = SentenceTransformer(str(folder), device="cpu")
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        vectors = self._model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+        vectors = self._model.encode(
+            list(texts), normalize_embeddings=True, show_progress_bar=False
+        )
         return np.asarray(vectors, np.float32)

@@ -1,6 +1,7 @@
 """Find a model's files, downloading them only once."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -45,3 +46,17 @@ def model_folder(name: str, progress: Progress) -> Path:
             f"Cannot download the model {name}: {cause} Check its name and the network, "
             "or give the folder of a copy."
         ) from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep the loaders' own progress bars off the terminal."""
+    from transformers.utils import logging
+
+    earlier = logging.set_tqdm_hook(
+        lambda make, args, kwargs: make(*args, **kwargs | {"disable": True})
+    )
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(earlier)

@@ -31,7 +31,9 @@ def _tile(context: Any, inputs: Any, weights: Any, token: Any, output: Any) -> A
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        x, w = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 1))
+        x, w = (
+            context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 1)
+        )
         token, output = arguments[2:]
         width = builder.extract_value(x.shape, 1)
         index, int32 = width.type, ir.IntType(32)

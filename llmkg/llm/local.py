@@ -13,9 +13,9 @@ import torch
 import transformers
 from tokenizers import Tokenizer
 
-from llmkg.errors import InputError, ModelError
+from llmkg.errors import InputError, ModelError, QuestionError
 from llmkg.folders import digest
-from llmkg.llm.hub import model_folder
+from llmkg.llm.hub import model_folder, quietly
 from llmkg.llm.prefixes import Prefixes
 from llmkg.llm.protocol import Choice, Prompt, Usage
 from llmkg.llm.tree import ATTENTION, TokenTree
@@ -35,7 +35,8 @@ class LocalModel:
         try:
             place = _device(device)
             self.dtype = _precision(place) if dtype == "auto" else dtype
-            model = _load(folder, self.dtype, place)
+            with quietly():
+                model = _load(folder, self.dtype, place)
             self._tokenizer, opening = _plain_tokenizer(folder)
         except (OSError, ValueError, RuntimeError) as error:
             raise ModelError(f"Cannot load {name} as a language model: {error}") from error
@@ -83,7 +84,9 @@ class LocalModel:
     ) -> list[list[tuple[int, int]]]:
         """List for each option the slots after which it parts from the rest, with its token."""
         start = self._encode(text + choice.lead)
-        paths = [self._encode(text + choice.lead + end) for end in (*choice.options, *choice.rivals)]
+        paths = [
+            self._encode(text + choice.lead + end) for end in (*choice.options, *choice.rivals)
+        ]
         self._check_length(shared + max(map(len, paths), default=0))
         # The last token before an option may merge with its first.
         first = len(start) - any(path[: len(start)] != start for path in paths)
@@ -119,7 +122,7 @@ class LocalModel:
 
     def _check_length(self, tokens: int) -> None:
         if tokens > self.context:
-            raise InputError(
+            raise QuestionError(
                 f"The prompt has {tokens:,} tokens, and the model reads {self.context:,} at most. "
                 "Shorten the question, or choose a model with a longer context."
             )

@@ -13,7 +13,7 @@ from llmkg.llm.protocol import Prompt
 from llmkg.llm.tree import TokenTree
 from llmkg.progress import Progress
 
-TREES = 4  # Enough for every prompt of one method.
+TREES = 6  # Enough for every prompt of one method.
 WORTH_SAVING = 64  # Tokens.
 DISK_BYTES = 2 << 30
 
@@ -55,7 +55,9 @@ class Prefixes:
             if len(chain) - first < WORTH_SAVING:
                 tree.export(first)
                 continue
-            path = cache_folder() / "prefixes" / f"{digest(self._identity, chain, first)}.safetensors"
+            path = (
+                cache_folder() / "prefixes" / f"{digest(self._identity, chain, first)}.safetensors"
+            )
             try:
                 tree.restore(load_file(path))
             except (OSError, SafetensorError):

@@ -102,7 +102,9 @@ class TokenTree:
             ancestors = self._trace(end)[first:].to(device)
             slots = [slot for slot in range(first, end) if slot in wanted] or [end - 1]
             logits = self._model(
-                input_ids=torch.tensor([[edge[1] for edge in self._edges[first:end]]], device=device),
+                input_ids=torch.tensor(
+                    [[edge[1] for edge in self._edges[first:end]]], device=device
+                ),
                 position_ids=ancestors.sum(1)[None] - 1,
                 logits_to_keep=torch.tensor(slots, device=device) - first,
                 use_cache=False,
@@ -110,7 +112,9 @@ class TokenTree:
                 ancestors=ancestors,
             ).logits
             if len(self._layers) != self._model.config.get_text_config().num_hidden_layers:
-                raise ModelError("This model has layers other than attention, which is unsupported.")
+                raise ModelError(
+                    "This model has layers other than attention, which is unsupported."
+                )
             self._predictions |= zip(slots, logits[0].float().log_softmax(1).cpu(), strict=True)
             self._filled = end
             self.computed += end - first
@@ -148,7 +152,9 @@ def _attention(
     if window := options.get("sliding_window"):
         visible = visible & (visible.cumsum(1) > visible.sum(1, keepdim=True) - window)
     fresh = torch.cat([key, value])
-    return options["tree"].attend(module.layer_idx, query, fresh, visible, options.get("scaling")), None
+    return options["tree"].attend(
+        module.layer_idx, query, fresh, visible, options.get("scaling")
+    ), None
 
 
 AttentionInterface.register(ATTENTION, _attention)

@@ -14,6 +14,9 @@ from llmkg.llm.encoder import ENCODER, Encoder
 from llmkg.qa.linking.english import FUNCTION
 
 UNRELATED = 0.3  # The similarity that any two words may have.
+_SHARING = re.compile(
+    r"\b(same|shar\w+|also|else|together|alongside|fellow|peers?|colleagues?|co-\w+|\w{4,}mates?)\b"
+)
 Vector = NDArray[np.float32]
 
 
@@ -44,6 +47,7 @@ class Lexicon:
             each,
             dict(zip(self._ids, self._vectors @ each.T, strict=True)),
             dict(zip(self._ids, (whole - whole.max()).tolist(), strict=True)),
+            bool(_SHARING.search(question.lower())),
         )
 
     def kinds(self, kinds: Sequence[str]) -> list[Vector]:
@@ -58,6 +62,7 @@ class Affinity:
     words: Vector
     by_word: dict[str, Vector]  # Each relation's similarity to each word.
     closeness: dict[str, float]  # To the whole question, with the nearest relation at 0.
+    shares: bool  # It has a word for having something in common.
 
     def of_kinds(self, kinds: Sequence[str]) -> dict[str, Vector]:
         vectors = self.lexicon.kinds(kinds)

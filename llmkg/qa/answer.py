@@ -1,6 +1,6 @@
 """What asking gives back."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from llmkg.graph.facts import Fact, Node, Value
@@ -35,7 +35,7 @@ class Answer:
     linked: tuple[Link, ...] = ()  # When ambiguous, the namesakes to choose from.
     reason: str | None = None  # Why there is no answer.
     suggestions: tuple[str, ...] = ()
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
 
     def to_json(self) -> dict[str, Any]:
         """Give the object that `llmkg ask --json` prints."""

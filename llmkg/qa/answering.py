@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from llmkg.errors import InputError
+from llmkg.errors import InputError, QuestionError
 from llmkg.graph.cypher import cypher
 from llmkg.graph.english import English
 from llmkg.graph.facts import Term, Value
@@ -49,8 +49,12 @@ class Answerer:
 
     def _answer(self, question: str, evidence: int) -> Answer:
         nothing = Answer(question, "not_found")
+        if not self.graph.relations():
+            return replace(nothing, reason="The graph has no facts.")
         linking = self.linker.link(question)
-        if linking.unknown or not linking.mentions:
+        # Beside a known name, an unknown word without a name's capital is more likely a typo.
+        strangers = any(word.istitle() for text in linking.unknown for word in text.split())
+        if strangers or not linking.mentions:
             unknown = f"Nothing in the graph is called {_listed(linking.unknown, 'or')}."
             reason = unknown if linking.unknown else "The question names nothing in the graph."
             return replace(nothing, reason=reason, suggestions=linking.suggestions)
@@ -126,13 +130,13 @@ class Answerer:
 
 def _check(question: str, evidence: int) -> None:
     if not question.strip():
-        raise InputError("The question is empty.")
+        raise QuestionError("The question is empty.")
     if len(question) > MAX_QUESTION:
-        raise InputError(
+        raise QuestionError(
             f"The question has {len(question):,} characters, and the limit is {MAX_QUESTION:,}."
         )
     if any("\ud800" <= character <= "\udfff" for character in question):
-        raise InputError("The question is not valid UTF-8 text.")
+        raise QuestionError("The question is not valid UTF-8 text.")
     if evidence < 0:
         raise InputError(f"The number of facts to show as evidence cannot be {evidence}.")
 

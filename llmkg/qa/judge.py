@@ -15,6 +15,7 @@ from llmkg.qa.readings import Reading
 from llmkg.qa.signals import Signals, weighed
 
 SECOND_LOOKS = 3
+HOPELESS = 0.1  # A confidence that no further look would rescue.
 ALIVE = 0.5  # The log-odds that a direction gains by leading somewhere.
 
 
@@ -47,16 +48,21 @@ class Judge:
         ]
 
     def decide(self, question: str, finalists: Sequence[Finalist], start: Start) -> list[Finalist]:
-        """Give the leading readings their directions and, where in doubt, a second look."""
-        best = finalists[0]
-        if self.confidence(best) >= self.settings.sure:
-            return [self._directed(question, best, start)]
-        floor = self.score(best) - self.settings.rivalry
+        """Give the leading readings their directions, and look again for as long as in doubt."""
+        if self.confidence(finalists[0]) >= self.settings.sure:
+            return [self._directed(question, finalists[0], start)]
+        floor = self.score(finalists[0]) - self.settings.rivalry
         close = [each for each in finalists[:SECOND_LOOKS] if self.score(each) >= floor]
-        close = [self._directed(question, each, start) for each in close]
+        best, *rest = self._verified(question, [self._directed(question, c, start) for c in close])
+        if HOPELESS < self.confidence(best) < self.settings.sure:
+            best = self._fitted(question, best)
+        return [best, *rest]
+
+    def _verified(self, question: str, finalists: Sequence[Finalist]) -> list[Finalist]:
+        """Ask whether each reading, put as English, says the same as the question."""
         phrases = [
             "the count of " * each.reading.count + each.reading.phrase(len(each.reading.hops))
-            for each in close
+            for each in finalists
         ]
         leads = [self.asker.prompts.render("verify", "reading", phrase=each) for each in phrases]
         verdicts = self.asker.model.choose(
@@ -67,15 +73,26 @@ class Judge:
         return self.ranked(
             [
                 Finalist(each.reading, each.signals | gap, each.support | gap)
-                for each, gap in zip(close, gaps, strict=True)
+                for each, gap in zip(finalists, gaps, strict=True)
             ]
         )
+
+    def _fitted(self, question: str, finalist: Finalist) -> Finalist:
+        """Ask whether the sort of thing that a reading ends on would answer the question."""
+        hop, count = finalist.reading.hops[-1], finalist.reading.count
+        example = hop.sense.example
+        reply = "3" if count else (example.head if hop.inverse else example.tail).label
+        label = "count of " * count + hop.sense.label
+        right, wrong = self.asker.among(
+            "fit", ["right", "wrong"], question=question, reply=reply, label=label
+        )
+        return replace(finalist, support=finalist.support | {"fitting": right - wrong})
 
     def _directed(self, question: str, finalist: Finalist, start: Start) -> Finalist:
         """Ask which way to follow each relation that has one kind of thing at both ends."""
         reading = finalist.reading
         for place, hop in enumerate(finalist.reading.hops):
-            # Whether a repeat goes on or turns back is in the reading's last words already.
+            # Whether a repeat goes on or turns back is part of the reading's score already.
             if hop.hides_direction and not (place == 1 and reading.repeats):
                 source, sentence = reading.phrase(place), hop.sense.wording.sentence
                 options = [sentence(source, "someone"), sentence("someone", source)]

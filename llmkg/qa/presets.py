@@ -43,7 +43,9 @@ def load_preset(name: str) -> PlanSettings | EntitySettings:
     """Read a shipped preset, or a file. What a file leaves out is as its method's preset has it."""
     shipped = sorted(path.name[:-5] for path in _SHIPPED.iterdir() if path.name.endswith(".toml"))
     try:
-        given = _shipped(name) if name in shipped else tomllib.loads(Path(name).read_text("utf-8-sig"))
+        given = (
+            _shipped(name) if name in shipped else tomllib.loads(Path(name).read_text("utf-8-sig"))
+        )
     except (OSError, ValueError) as error:
         raise InputError(
             f"--preset is one of {', '.join(shipped)}, or a TOML file. {name}: {error}"
@@ -52,6 +54,8 @@ def load_preset(name: str) -> PlanSettings | EntitySettings:
     settings = _merged(_shipped("tog" if entities else "default"), given, name)
     if settings.pop("method") not in ("plans", "entities"):
         raise InputError(f'{name}: method is "plans" or "entities".')
+    if not entities and settings["score"]["model"] <= 0:
+        raise InputError(f"{name}: the model's weight is above 0. To do without it, use --no-llm.")
     return EntitySettings(**settings) if entities else PlanSettings(**settings)
 
 

@@ -61,10 +61,15 @@ class Reading:
         return len(self.hops) > 1 and self.hops[0].sense is self.hops[1].sense
 
     @property
+    def usual(self) -> bool:
+        """Co-authors mostly leave the author out, and a spouse's spouse does not."""
+        return self.others == self.turns(1)
+
+    @property
     def words(self) -> tuple[str, ...]:
         """Word it from the answer inwards, which is the order of most questions."""
         hops = [part for hop in reversed(self.hops[self.shortcut :]) for part in hop.words]
-        end = END if self.shortcut or not self.repeats else LEAVING if self.others else KEEPING
+        end = END if self.usual else LEAVING if self.others else KEEPING
         return (*[COUNT] * self.count, *hops, end)
 
     def nodes(self, start: Start) -> Nodes:

@@ -16,7 +16,7 @@ from statistics import mode
 import numpy as np
 
 from llmkg.folders import replacing
-from llmkg.graph.facts import Entity, Node, Relation, Value, term_of
+from llmkg.graph.facts import Entity, Fact, Node, Relation, Value, term_of
 from llmkg.graph.labels import relation_label
 from llmkg.graph.plan import Follow, Start, Step
 from llmkg.graph.protocol import Graph
@@ -39,7 +39,13 @@ class Sense:
     heads: tuple[str, ...]  # Kinds, commonest first.
     tails: tuple[str, ...]
     mutual: bool
-    numeric: bool  # Its tails are amounts, so "how many" asks for one and not for their count.
+    example: Fact
+
+    @property
+    def numeric(self) -> bool:
+        """Whether its tails are amounts, so that "how many" asks for one and not their count."""
+        amount = re.match(_LITERALS["value"], self.example.tail.label)
+        return self.tails == ("value",) and bool(amount)
 
     @property
     def two_way(self) -> bool:
@@ -48,9 +54,7 @@ class Sense:
 
 
 class Schema:
-    def __init__(
-        self, graph: Graph, asker: Asker, path: Path, progress: Progress = silent
-    ) -> None:
+    def __init__(self, graph: Graph, asker: Asker, path: Path, progress: Progress = silent) -> None:
         self.relations = {relation.id: relation for relation in graph.relations()}
         self.types: dict[str, str] = {}  # The id behind each kind that is one of the graph's types.
         self._graph, self._asker, self._path, self._progress = graph, asker, path, progress
@@ -81,7 +85,7 @@ class Schema:
         facts = self._graph.sample(relation.id, SAMPLE)
         heads = self._kinds(relation, Step(relation.id), [fact.head for fact in facts])
         tails = self._kinds(relation, Step(relation.id, True), [fact.tail for fact in facts])
-        label, example = short(relation.label), facts[len(facts) // 2]
+        label = short(relation.label)
         wording = wording_of(label)
 
         def mutual() -> str:
@@ -89,8 +93,7 @@ class Schema:
             return "yes" if same - opposite > MUTUAL else "no"
 
         both_ways = heads == tails and self._once(relation, "mutual", mutual) == "yes"
-        numeric = tails == ("value",) and bool(re.match(_LITERALS["value"], example.tail.label))
-        return Sense(relation.id, label, wording, heads, tails, both_ways, numeric)
+        return Sense(relation.id, label, wording, heads, tails, both_ways, facts[len(facts) // 2])
 
     def _kinds(self, relation: Relation, step: Step, nodes: Sequence[Node]) -> tuple[str, ...]:
         """Name the things that a step starts from."""

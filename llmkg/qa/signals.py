@@ -1,6 +1,7 @@
 """What speaks for a reading, besides the language model."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,8 +34,9 @@ class Evidence:
             "turns_late": reading.turns(2),
             "empty": reading.empty,
             "shortcut": reading.shortcut,
-            # Co-authors mostly leave the author out, and a spouse's spouse does not.
-            "unusual_start": reading.others != reading.turns(1),
+            "unusual_start": not reading.usual,
+            "sharing": reading.turns(1) and self._affinity.shares,
+            "doubles_back": reading.turns(1) and reading.hops[0].sense.two_way,
             "count": reading.count,
             "name": self._names.get(reading.hops[0].step, 0.0),
         }
@@ -54,8 +56,12 @@ class Evidence:
         relations = dict.fromkeys(hop.sense.id for hop in hops)
         labels = [self._affinity.by_word[relation] for relation in relations]
         words = covered(labels)
+        # A relation that is followed twice over is mostly named twice, as in "son's heir".
+        again = [hop.sense.id for hop, after in pairwise(hops) if hop.step == after.step]
+        runner_up = [np.sort(self._affinity.by_word[relation])[-2:-1] for relation in again]
         return {
             "words": words,
+            "twice": covered(runner_up) if again else 0.0,
             "kinds": covered([*labels, *(self._kinds[hop.kind] for hop in hops)]) - words,
             "closeness": sum(self._affinity.closeness[relation] for relation in relations),
         }

@@ -53,7 +53,9 @@ class EntitySearch:
             if not seen:
                 return None
             triples = [*dict.fromkeys(map(self._triple, seen))]
-            yes, no = self._asker.among("tog_answer", ["yes", "no"], question=question, triples=triples)
+            yes, no = self._asker.among(
+                "tog_answer", ["yes", "no"], question=question, triples=triples
+            )
             if yes > no or depth == settings.depth or not beam:
                 return self._answer(question, triples, seen, math.exp(yes))
         return None
@@ -63,7 +65,9 @@ class EntitySearch:
         steps = [step for step in steps if (step.reversed(),) != path.steps[-1:]]
         names = [self._name(step) for step in steps]
         entity = path.nodes[-1].label
-        scores = self._shares("tog_relations", names, question=question, entity=entity, relations=names)
+        scores = self._shares(
+            "tog_relations", names, question=question, entity=entity, relations=names
+        )
         ranked = sorted(zip(steps, scores, strict=True), key=lambda pair: -pair[1])
         return ranked[: self._settings.width]
 

@@ -32,7 +32,7 @@ def topics(graph: Graph, question: str, mentions: Sequence[Mention]) -> list[Top
 
 
 def meant(graph: Graph, topic: Topic, fits: Callable[[Term], bool]) -> list[Match]:
-    """Keep the namesakes that the question describes, then those that fit, then the best spelled."""
+    """Keep the namesakes that the question describes, that fit its plan, and spelled best."""
     # Only the words beside a name describe it: "the planet Mercury", not "which planet is near".
     beside = _stems(" ".join([*topic.before.split()[-2:], *topic.after.split()[:2]]))
 

@@ -7,7 +7,7 @@ import polars as pl
 from rapidfuzz import fuzz, process, utils
 
 from llmkg.errors import InputError
-from llmkg.graph.facts import Term, Value, term_of
+from llmkg.graph.facts import Term, Triple, Value, term_of
 from llmkg.graph.plan import Follow, Start, Step
 from llmkg.graph.protocol import Graph
 
@@ -50,7 +50,7 @@ class Resolver:
             return [Value(*fields) for fields in values]
         return [self.entity(text)]
 
-    def triples(self, head: str, relation: str, tail: str) -> list[tuple[str, str, Term]]:
+    def triples(self, head: str, relation: str, tail: str) -> list[Triple]:
         """Resolve a fact, which the graph need not have. Only values' shared text gives several."""
         head, relation = self.entity(head), self.relation(relation)
         # What the head really has comes first, or an entity's label would hide an equal value.

@@ -1,5 +1,6 @@
 """Change a store. A change is whole or absent, and writers take turns."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from llmkg.errors import InputError, StoreError
 from llmkg.graph.batch import Batch
-from llmkg.graph.facts import Term
+from llmkg.graph.facts import Triple
 from llmkg.graph.store import files
 from llmkg.graph.store.building import build, merge
 from llmkg.graph.store.encoding import key_of
@@ -50,14 +51,14 @@ def add(
         return len(content.facts)
 
 
-def remove(folder: str | Path, triples: Sequence[tuple[str, str, Term]]) -> int:
-    """Remove the facts with these ends and relations, at any time, and return how many went."""
-    folder = Path(folder)
+def remove(folder: str | Path, triples: Iterable[Triple]) -> Counter[Triple]:
+    """Remove the facts with these ends and relations, at any time, and count those of each."""
+    folder, wanted = Path(folder), list(dict.fromkeys(triples))
     files.read_manifest(folder)  # Refuse a folder that is no store before putting a lock in it.
     with _turn(folder) as before:
-        doomed = _matching(before, triples)
+        doomed = _matching(before, wanted)
         if doomed.is_empty():
-            return 0
+            return Counter()
         rows, segments = doomed["row"].to_numpy(), []
         for segment, first in zip(before.segments, before.first_rows, strict=False):
             here = rows[(rows >= first) & (rows < first + len(segment))] - first
@@ -69,16 +70,16 @@ def remove(folder: str | Path, triples: Sequence[tuple[str, str, Term]]) -> int:
             orphans = orphans[~(described | segment.touches(orphans))]
         absent = distinct(joined([before.absent, orphans]))
         Snapshot(_compacted(folder, segments), absent).save(folder)
-        return len(doomed)
+        return Counter(wanted[place] for place in doomed["place"])
 
 
-def _matching(snapshot: Snapshot, triples: Sequence[tuple[str, str, Term]]) -> pl.DataFrame:
+def _matching(snapshot: Snapshot, triples: Sequence[Triple]) -> pl.DataFrame:
     keys = [(key_of(head), relation, key_of(tail)) for head, relation, tail in triples]
     pools = {"head": snapshot.nodes, "relation": snapshot.relations, "tail": snapshot.nodes}
     table = pl.DataFrame(keys, dict.fromkeys(pools, pl.String), orient="row")
     wanted = pl.DataFrame({name: find_all(pool, table[name]) for name, pool in pools.items()})
-    wanted = wanted.filter(pl.all_horizontal(pl.all() >= 0))
-    return facts_like(snapshot, wanted).join(wanted, on=wanted.columns, how="semi")
+    wanted = wanted.with_row_index("place").filter(pl.all_horizontal(pl.all() >= 0))
+    return facts_like(snapshot, wanted).join(wanted, on=list(pools))
 
 
 def _compacted(folder: Path, segments: list[Segment]) -> list[Segment]:

@@ -38,7 +38,7 @@ def test_time_and_qualifiers_tell_facts_apart_but_confidence_and_source_do_not(t
     assert add(tmp_path, [batch(first, Edge(*FACT, confidence=0.7), *others)]) == 3
     assert add(tmp_path, [batch(Edge(*FACT, source="b"), *others)]) == 0
     assert set(all_edges(EmbeddedGraph(tmp_path))) == {first, *others}
-    assert remove(tmp_path, [FACT, FACT]) == 3
+    assert remove(tmp_path, [FACT, FACT]) == {FACT: 3}
 
 
 @pytest.mark.parametrize("ballast", [batch(), CROWD], ids=["merged", "apart"])
@@ -58,10 +58,10 @@ def test_a_later_load_adds_to_descriptions(tmp_path, ballast):
 def test_a_node_goes_with_its_last_fact_unless_it_is_described(tmp_path):
     add(tmp_path, [batch(FACT, entities=[{"id": "Ana"}])])
     number = Snapshot.open(tmp_path).nodes.find("Orla")
-    assert remove(tmp_path, [FACT]) == 1
+    assert remove(tmp_path, [FACT]) == {FACT: 1}
     graph = EmbeddedGraph(tmp_path)
     assert (graph.counts(), graph.names()["key"].to_list()) == (Counts(1, 0, 0), ["Ana"])
-    assert remove(tmp_path, [FACT, ("x", "y", Value("z"))]) == remove(tmp_path, []) == 0
+    assert remove(tmp_path, [FACT, ("x", "y", Value("z"))]) == remove(tmp_path, []) == {}
     assert EmbeddedGraph(tmp_path).state == graph.state
 
     add(tmp_path, [batch(("A", "before", "B"), FACT)])
@@ -137,7 +137,7 @@ def test_any_history_of_changes_gives_the_graph_it_should(
         if removing and held:
             triples = [key[:3] for key in list(held)[:: len(edges)]] + [edges[0][:3]]
             held = {key: edge for key, edge in held.items() if key[:3] not in triples}
-            assert remove(folder, triples) == before - len(held)
+            assert remove(folder, triples).total() == before - len(held)
         else:
             held = {edge[:5]: edge for edge in reversed(edges)} | held
             assert add(folder, [batch(*edges)]) == len(held) - before

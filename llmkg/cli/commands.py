@@ -1,0 +1,140 @@
+"""What each verb does."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import asdict, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import llmkg
+from llmkg.api import EVIDENCE
+from llmkg.cli import render
+from llmkg.cli.parser import SHOWN_EVIDENCE
+from llmkg.cli.terminal import Terminal
+from llmkg.errors import GraphFileError, InputError, QuestionError
+from llmkg.graph.readers.options import ReadOptions
+from llmkg.settings import Settings
+
+
+def ask(options: Namespace, terminal: Terminal) -> None:
+    single = options.question is not None
+    if single == bool(options.questions) and (single or not sys.stdin.isatty()):
+        raise InputError("Give either a QUESTION, in quotes, or --questions FILE.")
+    graph = _open(options.graph, options, terminal)
+    labels = {relation.id: relation.label for relation in graph.graph.relations()}
+    default = EVIDENCE if terminal.as_json else SHOWN_EVIDENCE
+    evidence = default if options.evidence is None else options.evidence
+    questions = (
+        [options.question]
+        if single
+        else _read(options.questions)
+        if options.questions
+        else _typed()
+    )
+    for question in questions:
+        try:
+            if isinstance(question, QuestionError):
+                raise question
+            terminal.working("Searching")
+            answer = graph.ask(question, evidence=evidence)
+        except QuestionError as error:
+            if single:
+                raise
+            terminal.result({"error": str(error)}, partial(render.error, str(error)))
+        else:
+            titled = bool(options.questions)
+            terminal.result(answer.to_json(), partial(render.answer, answer, labels, titled))
+
+
+def load(options: Namespace, terminal: Terminal) -> None:
+    added = llmkg.load(
+        options.files,
+        options.into,
+        entities=options.entities,
+        relations=options.relations,
+        progress=terminal.progress,
+        **_chosen(options),
+    )
+    _changed("added", added, llmkg.open(options.into), terminal)
+
+
+def info(options: Namespace, terminal: Terminal) -> None:
+    found = _open(options.graph, options, terminal).info()
+    terminal.result(asdict(found), partial(render.info, found))
+
+
+def remove(options: Namespace, terminal: Terminal) -> None:
+    triple = [part for part in (options.head, options.relation, options.tail) if part is not None]
+    if len(triple) != (0 if options.triples else 3):
+        raise InputError("Give either HEAD RELATION TAIL or --triples FILE.")
+    graph = llmkg.open(options.graph, progress=terminal.progress)
+    if not options.triples:
+        _changed("removed", graph.remove(*triple), graph, terminal)
+        return
+    from llmkg.graph.readers.queries import read_fields
+
+    lines = [*read_fields(options.triples, 3)]
+    counts = iter(graph.remove_each([line for _, line in lines if isinstance(line, list)]))
+    for number, line in lines:
+        count = next(counts) if isinstance(line, list) else line
+        if isinstance(count, int):
+            terminal.result({"removed": count}, partial(render.removed, number, count))
+        else:
+            message = str(count) if count is line else f"{options.triples}, line {number}: {count}"
+            terminal.result({"error": message}, partial(render.error, message))
+
+
+def evaluate(options: Namespace, terminal: Terminal) -> None:
+    from llmkg.evaluation.qa import attempt, dataset_files, read_examples, report
+
+    kb, files = dataset_files(options.dataset, options.split)
+    sets = {path.name: read_examples(path, options.limit, options.seed) for path in files}
+    graph = _open(kb, options, terminal)
+    for name, examples in sets.items():
+        outcomes = []
+        for number, example in enumerate(examples):
+            show = terminal.working if number % 50 else terminal.progress
+            show(f"{name}: {number:,} of {len(examples):,} questions")
+            outcomes.append(attempt(graph.ask, example))
+        figures = report(outcomes)
+        terminal.result({"file": name, **asdict(figures)}, partial(render.report, name, figures))
+
+
+def _open(graph: str | Path, options: Namespace, terminal: Terminal) -> llmkg.KnowledgeGraph:
+    chosen = _chosen(options)
+    return llmkg.open(graph, workspace=options.workspace, progress=terminal.progress, **chosen)
+
+
+def _chosen(options: Namespace) -> dict[str, Any]:
+    names = {field.name for field in (*fields(Settings), *fields(ReadOptions))}
+    return {name: value for name, value in vars(options).items() if name in names}
+
+
+def _changed(verb: str, count: int, graph: llmkg.KnowledgeGraph, terminal: Terminal) -> None:
+    counts = graph.graph.counts()
+    terminal.result({verb: count, **asdict(counts)}, partial(render.changed, verb, count, counts))
+
+
+def _read(path: Path) -> Iterator[str | QuestionError]:
+    from llmkg.graph.readers.queries import read_objects
+
+    for line, record in read_objects(path):
+        if isinstance(record, GraphFileError):
+            yield QuestionError(str(record))
+        elif isinstance(question := record.get("question"), str):
+            yield question
+        else:
+            yield QuestionError(f'{path}, line {line}: expected a text in the field "question".')
+
+
+def _typed() -> Iterator[str]:
+    print("Type a question, or an empty line to leave.", file=sys.stderr)
+    while True:
+        print("? ", end="", file=sys.stderr, flush=True)
+        if not (question := sys.stdin.readline().strip()):
+            return
+        yield question

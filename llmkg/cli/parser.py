@@ -1,0 +1,98 @@
+"""The verbs and their options."""
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+
+from llmkg.api import EVIDENCE
+from llmkg.graph.readers.options import ReadOptions
+from llmkg.settings import Settings
+
+SHOWN_EVIDENCE = 15
+
+
+def parse(arguments: Sequence[str] | None) -> Namespace:
+    parser = ArgumentParser(
+        prog="llmkg",
+        description="Ask a knowledge graph questions, and get the facts behind each answer.",
+        epilog='Try: llmkg ask graph.tsv "Who manages Abe?"',
+    )
+    verbs = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    def verb(name: str, command: str, summary: str) -> ArgumentParser:
+        own = verbs.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        own.set_defaults(command=command, parser=own)
+        own.add_argument("--json", action="store_true", help="print one JSON object on each line")
+        return own
+
+    ask = verb("ask", "ask", "answer a question, a file of them, or each one that you type")
+    _add_graph(ask)
+    ask.add_argument("question", metavar="QUESTION", nargs="?", help="in quotes")
+    ask.add_argument(
+        "--questions", type=Path, metavar="FILE", help='JSON Lines, with a "question" on each'
+    )
+    ask.add_argument(
+        "--evidence",
+        type=_count,
+        metavar="N",
+        help=f"the most facts to give (default: {SHOWN_EVIDENCE}, or {EVIDENCE} with --json)",
+    )
+    _add_fields(ask, Settings, "answering")
+
+    load = verb("load", "load", "add graph files to a store; repeating it changes nothing")
+    load.add_argument("files", nargs="+", metavar="FILE")
+    load.add_argument("--into", required=True, metavar="GRAPH", help="the store's folder")
+    for name in ("entities", "relations"):
+        load.add_argument(f"--{name}", metavar="FILE", help=f"the {name}' id, label, description")
+
+    info = verb("info", "info", "count a graph's entities, relations and facts")
+    _add_graph(info)
+
+    remove = verb("remove", "remove", "remove facts from a store")
+    remove.add_argument("graph", metavar="GRAPH", help="a store's folder")
+    for name in ("head", "relation", "tail"):
+        remove.add_argument(name, metavar=name.upper(), nargs="?", help="an id, or a unique label")
+    remove.add_argument("--triples", type=Path, metavar="FILE", help="a fact on each line, as TSV")
+
+    evaluate = verb("eval", "evaluate", "measure quality and cost on a data set")
+    evaluate.add_argument("task", choices=["qa"])
+    evaluate.add_argument("dataset", type=Path, metavar="DATASET_FOLDER", help="kb.*, *test.jsonl")
+    evaluate.add_argument("--split", default="test", help="the question files (default: test)")
+    evaluate.add_argument("--limit", type=_count, metavar="N", help="a sample of each file")
+    evaluate.add_argument("--seed", type=int, default=0, help="for that sample (default: 0)")
+    evaluate.add_argument("--workspace", metavar="DIR", help="where to keep the graph's indexes")
+    _add_fields(evaluate, Settings, "answering")
+
+    for reader in (ask, load, info, evaluate):
+        _add_fields(reader, ReadOptions, "reading files")
+
+    # A parser with subcommands cannot take options between its optional arguments.
+    options, rest = parser.parse_known_args(arguments)
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    parsed: Namespace = options.parser.parse_intermixed_args(given[1:]) if rest else options
+    return parsed
+
+
+def _add_graph(parser: ArgumentParser) -> None:
+    parser.add_argument("graph", metavar="GRAPH", help="a graph file, or a store's folder")
+    parser.add_argument("--workspace", metavar="DIR", help="where to keep the graph's indexes")
+
+
+def _add_fields(parser: ArgumentParser, options: type[Settings | ReadOptions], title: str) -> None:
+    group = parser.add_argument_group(title)
+    for field in fields(options):
+        default = f" (default: {field.default})" if field.default else ""
+        group.add_argument(
+            f"--{field.name.replace('_', '-')}",
+            action="store_true" if field.default is False else "store",
+            default=field.default,
+            help=field.metadata["help"] + default,
+        )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)

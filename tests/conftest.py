@@ -1,0 +1,32 @@
+import json
+
+import pytest
+
+from llmkg.llm.local import LocalModel
+from tests.models import SMALLEST
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("LLMKG_DATA_DIR", "LLMKG_CACHE_DIR"):
+            patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
+        yield
+
+
+@pytest.fixture(scope="session")
+def smallest(private_folders):
+    return LocalModel(SMALLEST)
+
+
+@pytest.fixture
+def graph_file(tmp_path):
+    """Write facts given as "head|relation|tail", and entities given as objects."""
+
+    def write(facts, entities=()):
+        rows = [dict(zip(("head", "relation", "tail"), f.split("|"), strict=True)) for f in facts]
+        path = tmp_path / "graph.jsonl"
+        path.write_text("".join(f"{json.dumps(row)}\n" for row in (*entities, *rows)))
+        return path
+
+    return write

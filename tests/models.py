@@ -1,0 +1,37 @@
+"""The models that tests use."""
+
+from llmkg.llm.protocol import Usage
+
+SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
+NO = -20.0
+
+
+class Scripted:
+    """Means one chain of relations, and gives the listed answers to every lesser question."""
+
+    name = "scripted"
+    usage = Usage()
+
+    def __init__(self, meaning, says=(), context=4096):
+        self.meaning = f" {meaning}\n\n"
+        self.says = {"thing", "opposite", "same", *says}
+        self.context = context
+        self.prompts = []
+
+    def count_tokens(self, text):
+        return len(text) // 3
+
+    def choose(self, prompt, choices):
+        self.prompts.append(prompt)
+        return [[self._score(prompt, each, option) for option in each.options] for each in choices]
+
+    def _score(self, prompt, choice, option):
+        if prompt.text.endswith("Meaning:"):
+            return 0.0 if self.meaning.startswith(choice.lead + option) else NO
+        if option == " same\n" and not choice.lead:
+            return 0.0 if "mutual" in self.says else NO
+        if option == " opposite\n" and "mutual" in self.says:
+            return NO
+        if option == " same\n" and "different" in self.says:
+            return NO
+        return 0.0 if option.strip() in self.says else NO
