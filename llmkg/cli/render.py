@@ -66,8 +66,10 @@ def info(found: Info) -> RenderableType:
     for relation in sorted(found.schema, key=lambda each: -each.facts)[:SHOWN_RELATIONS]:
         table.add_row(_text(relation.label), f"{relation.facts:,}")
     total = Text(_totals(found), "bold")
-    return Group(
-        total, *["", table] * bool(found.schema), *_rest(found.relations - SHOWN_RELATIONS)
+    return (
+        Group(total, "", table, *_rest(found.relations - SHOWN_RELATIONS))
+        if found.schema
+        else total
     )
 
 

@@ -35,7 +35,7 @@ def model_folder(name: str, progress: Progress) -> Path:
         files = snapshot_download(
             name, allow_patterns=_NEEDED, ignore_patterns=_OTHER_RUNTIMES, dry_run=True
         )
-        size = sum(file.file_size for file in files if file.will_download)
+        size = sum(file.file_size or 0 for file in files if file.will_download)
         progress(f"Downloading {name} ({size / 1e9:.2f} GB, once)")
         return fetch(offline=False)
     except ValueError as error:

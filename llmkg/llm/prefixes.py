@@ -38,7 +38,8 @@ class Prefixes:
 
         What hangs under them is kept only for the same text, so no score depends on history.
         """
-        tree, length, text = self._trees.pop(prompt.shared, None) or self._grow(prompt.shared)
+        known = self._trees.pop(prompt.shared, None)
+        tree, length, text = known or self._grow(prompt.shared)
         if text != prompt.text:
             tree.keep(length)
         self._trees[prompt.shared] = (tree, length, prompt.text)

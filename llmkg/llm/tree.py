@@ -85,7 +85,8 @@ class TokenTree:
         groups = query.shape[1] // heads
         output = torch.nn.functional.scaled_dot_product_attention(
             query.reshape(1, heads, groups * count, -1),
-            *stored.split(1),
+            stored[:1],
+            stored[1:],
             attn_mask=visible.repeat(groups, 1),
             scale=scale,
         )

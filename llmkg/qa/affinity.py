@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +33,7 @@ class Lexicon:
             self._vectors: Vector = np.load(path)
         except (OSError, ValueError, EOFError):
             self._vectors = encoder.encode(labels)
-            with replacing(path) as draft, draft.open("wb") as file:
+            with suppress(OSError), replacing(path) as draft, draft.open("wb") as file:
                 np.save(file, self._vectors)
         self._kinds: dict[str, Vector] = {}
 

@@ -1,8 +1,9 @@
 """Put together the parts that answer questions, as the settings ask."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from llmkg.folders import digest
 from llmkg.graph.english import English
@@ -25,6 +26,9 @@ from llmkg.qa.search import PlanSearch
 from llmkg.qa.tog import EntitySearch
 from llmkg.settings import Settings
 
+# Graphs that are open together share a model's gigabytes.
+_loaded = WeakValueDictionary[tuple[str, str, str], LanguageModel]()
+
 
 def reasoner_for(
     graph: Graph,
@@ -38,7 +42,8 @@ def reasoner_for(
 
     @cache
     def build() -> Reasoner:
-        asker = Asker(IndifferentModel() if settings.no_llm else model or local(), prompts)
+        chosen = IndifferentModel() if settings.no_llm else model
+        asker = Asker(chosen or _local_model(settings, progress), prompts)
         verdicts = digest(asker.model.name, prompts.source("kind"), prompts.source("mutual"))
         schema = Schema(graph, asker, workspace / "schema" / f"{verdicts}.json", progress)
         method: Method
@@ -50,18 +55,17 @@ def reasoner_for(
             method = PlanSearch(graph, schema, lexicon, asker, preset)
         return Reasoner(method, _english(graph, schema), lambda: asker.model.usage)
 
-    def local() -> LanguageModel:
-        return _local_model(settings.model, settings.dtype, settings.device, progress)
-
     return build
 
 
-@lru_cache(maxsize=1)  # Graphs that are open together share the model's gigabytes.
-def _local_model(name: str, dtype: str, device: str, progress: Progress) -> LanguageModel:
-    progress("Starting PyTorch")
-    from llmkg.llm.local import LocalModel
+def _local_model(settings: Settings, progress: Progress) -> LanguageModel:
+    key = (settings.model, settings.dtype, settings.device)
+    if (model := _loaded.get(key)) is None:
+        progress("Starting PyTorch")
+        from llmkg.llm.local import LocalModel
 
-    return LocalModel(name, dtype, device, progress)
+        model = _loaded[key] = LocalModel(*key, progress)
+    return model
 
 
 def _english(graph: Graph, schema: Schema) -> English:

@@ -152,6 +152,6 @@ class Schema:
         if key not in self._verdicts:
             self._progress(f"Studying the relation {relation.label!r} (once)")
             self._verdicts[key] = ask()
-            with replacing(self._path) as draft:
+            with suppress(OSError), replacing(self._path) as draft:  # It may be read-only.
                 draft.write_text(json.dumps(self._verdicts, indent=1))
         return self._verdicts[key]

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from llmkg.arrays import Arrays
 from llmkg.graph.store.encoding import MARK
-from llmkg.graph.store.files import Arrays
 from llmkg.graph.store.segment import BLANKS, IDENTITY, POOLS, RECORDS, Segment
 from llmkg.graph.store.snapshot import Snapshot
 from llmkg.graph.store.texts import Pool, Records

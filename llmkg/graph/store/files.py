@@ -7,19 +7,13 @@ import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from llmkg.arrays import Arrays, pack, unpack
 from llmkg.errors import InputError, StoreError
-
-Arrays = dict[str, NDArray[Any]]
 
 FORMAT = 1
 SUBFOLDER = "llmkg-store"  # The rest of a store's folder is the workspace.
 MANIFEST = "manifest.json"
-ALIGNMENT = 8
 VERIFIED_ON_OPENING = 8 << 20  # Bytes. Hashing a larger file would slow every opening.
 
 
@@ -80,28 +74,18 @@ def read_arrays(folder: Path, name: str, verify: bool = False) -> Arrays:
     """Map a file into memory. A missing file raises FileNotFoundError."""
     with (folder / SUBFOLDER / f"{name}.arrays").open("rb") as file:
         try:
-            header = file.readline(1 << 16)
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             affordable = verify or len(content) <= VERIFIED_ON_OPENING
             if affordable and hashlib.sha256(content).hexdigest() != name:
                 raise ValueError
-            arrays, offset = {}, len(header)
-            for key, (dtype, length) in json.loads(header).items():
-                arrays[key] = np.frombuffer(content, dtype, length, offset)
-                offset += arrays[key].nbytes + -arrays[key].nbytes % ALIGNMENT
-            if offset != len(content):
-                raise ValueError
-        except (ValueError, TypeError, AttributeError) as error:
+            return unpack(content)
+        except ValueError as error:
             raise damaged(folder, f"{name}.arrays has been altered") from error
-    return arrays
 
 
 def write_arrays(folder: Path, arrays: Arrays) -> str:
     """Write a file and return its name."""
-    header = json.dumps({key: [array.dtype.str, len(array)] for key, array in arrays.items()})
-    chunks: list[bytes | memoryview] = [f"{header}{' ' * (~len(header) % ALIGNMENT)}\n".encode()]
-    for array in arrays.values():
-        chunks += [np.ascontiguousarray(array).data, bytes(-array.nbytes % ALIGNMENT)]
+    chunks = pack(arrays)
     digest = hashlib.sha256()
     for chunk in chunks:
         digest.update(chunk)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from llmkg.graph.store.files import Arrays
+from llmkg.arrays import Arrays
 from llmkg.graph.store.vectors import (
     NONE,
     Ints,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from llmkg.graph.store.files import Arrays
+from llmkg.arrays import Arrays
 from llmkg.graph.store.vectors import Ints, locate
 
 

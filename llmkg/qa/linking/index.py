@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import unicodedata
 from array import array
 from bisect import bisect_left
@@ -17,9 +18,10 @@ from string import ascii_lowercase
 import numpy as np
 from numpy.typing import NDArray
 
+from llmkg.arrays import Arrays, pack, unpack
+from llmkg.folders import replacing
 from llmkg.graph.facts import Entity, Term, Value
 from llmkg.graph.protocol import Graph
-from llmkg.qa.linking.arrayfile import Arrays, read_arrays, write_arrays
 from llmkg.qa.linking.english import ARTICLES, stem, words_by_frequency
 from llmkg.qa.linking.forms import Form, forms_of
 from llmkg.qa.linking.text import is_unspaced, key_of, words_of
@@ -43,12 +45,13 @@ class NameIndex:
     def __init__(self, graph: Graph, folder: Path) -> None:
         path = folder / "index"
         stamp = f"{FORMAT} {unicodedata.unidata_version} {graph.state}"
-        arrays = read_arrays(path, stamp)
+        arrays = _stored(path, stamp)
         if arrays is None:
-            arrays = _build(graph)
-            with suppress(OSError):  # In a read-only workspace the index stays in memory.
-                write_arrays(path, stamp, arrays)
-            arrays = read_arrays(path, stamp) or arrays
+            arrays = _build(graph) | {stamp: np.empty(0, np.uint8)}
+            # In a read-only workspace the index stays in memory.
+            with suppress(OSError), replacing(path) as draft, draft.open("wb") as file:
+                file.writelines(pack(arrays))
+            arrays = _stored(path, stamp) or arrays
         self._arrays = arrays
         self._ranks = {word: rank for rank, word in enumerate(self._list("english"), 1)}
         self.letters = "".join(self._list("letters"))
@@ -123,6 +126,16 @@ def _hashes(keys: Iterable[str]) -> NDArray[np.uint64]:
 
 def _bytes(text: str) -> NDArray[np.uint8]:
     return np.frombuffer(text.encode(), np.uint8)
+
+
+def _stored(path: Path, stamp: str) -> Arrays | None:
+    """Map the index, unless it is missing, cut short or lacks the array that its stamp names."""
+    try:
+        with path.open("rb") as file:
+            arrays = unpack(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except (OSError, ValueError):
+        return None
+    return arrays if stamp in arrays else None
 
 
 def _build(graph: Graph) -> Arrays:
