@@ -24,7 +24,9 @@ def graph_file(tmp_path):
     """Write facts given as "head|relation|tail", and entities given as objects."""
 
     def write(facts, entities=()):
-        rows = [dict(zip(("head", "relation", "tail"), f.split("|"), strict=True)) for f in facts]
+        rows = [
+            dict(zip(("head", "relation", "tail"), f.split("|", 2), strict=True)) for f in facts
+        ]
         path = tmp_path / "graph.jsonl"
         path.write_text("".join(f"{json.dumps(row)}\n" for row in (*entities, *rows)))
         return path

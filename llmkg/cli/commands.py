@@ -23,7 +23,7 @@ from llmkg.settings import Settings
 def ask(options: Namespace, terminal: Terminal) -> None:
     single = options.question is not None
     if single == bool(options.questions) and (single or not sys.stdin.isatty()):
-        raise InputError("Give either a QUESTION, in quotes, or --questions FILE.")
+        raise InputError("Give a GRAPH, then either a QUESTION in quotes or --questions FILE.")
     graph = _open(options.graph, options, terminal)
     labels = {relation.id: relation.label for relation in graph.graph.relations()}
     default = EVIDENCE if terminal.as_json else SHOWN_EVIDENCE
@@ -63,8 +63,11 @@ def load(options: Namespace, terminal: Terminal) -> None:
 
 
 def info(options: Namespace, terminal: Terminal) -> None:
-    found = _open(options.graph, options, terminal).info()
-    terminal.result(asdict(found), partial(render.info, found))
+    graph = _open(options.graph, options, terminal)
+    found, workspace = graph.info(), str(graph.workspace)
+    terminal.result(
+        asdict(found) | {"workspace": workspace}, partial(render.info, found, workspace)
+    )
 
 
 def remove(options: Namespace, terminal: Terminal) -> None:
@@ -135,6 +138,6 @@ def _typed() -> Iterator[str]:
     print("Type a question, or an empty line to leave.", file=sys.stderr)
     while True:
         print("? ", end="", file=sys.stderr, flush=True)
-        if not (question := sys.stdin.readline().strip()):
+        if (question := sys.stdin.readline().strip()) in ("", "exit", "quit"):
             return
         yield question

@@ -55,22 +55,19 @@ def answer(found: Answer, labels: Mapping[str, str], titled: bool) -> Renderable
         grid.add_row("Evidence", _evidence(found, labels))
     if found.plan:
         calls = _counted(found.usage.calls, "model call")
-        cost = f"confidence {found.confidence:.0%} · {calls} · {found.usage.seconds:.1f} s"
+        cost = f"{found.confidence:.0%} sure of the plan · {calls} · {found.usage.seconds:.1f} s"
         grid.add_row("", Text(cost, "dim"))
     return Group(grid, "") if titled else grid
 
 
-def info(found: Info) -> RenderableType:
+def info(found: Info, workspace: str) -> RenderableType:
     table = Table("Relation", "Facts", box=None, header_style="dim", pad_edge=False)
     table.columns[1].justify = "right"
     for relation in sorted(found.schema, key=lambda each: -each.facts)[:SHOWN_RELATIONS]:
         table.add_row(_text(relation.label), f"{relation.facts:,}")
-    total = Text(_totals(found), "bold")
-    return (
-        Group(total, "", table, *_rest(found.relations - SHOWN_RELATIONS))
-        if found.schema
-        else total
-    )
+    heading = [Text(_totals(found), "bold"), _text(f"Workspace: {workspace}", "dim")]
+    rest = _rest(found.relations - SHOWN_RELATIONS)
+    return Group(*heading, "", table, *rest) if found.schema else Group(*heading)
 
 
 def changed(verb: str, count: int, counts: Counts) -> RenderableType:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -59,7 +59,9 @@ class Terminal:
         if self.as_json:
             print(json.dumps(record), flush=True)
         else:
-            self._console.print(render())
+            shown = render()
+            # A single line is left for the terminal to wrap, so that it stays one in a pipe.
+            self._console.print(shown, soft_wrap=isinstance(shown, Sized))
 
     def error(self, message: str) -> None:
         self.rest()

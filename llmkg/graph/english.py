@@ -59,7 +59,7 @@ class English:
                 order = "highest" if descending else "lowest"
                 return f"{first} of {say(source)}, by {say(key)}, {order} first"
             case plans.Count(source):
-                return f"the count of {say(source)}"
+                return f"count {say(source)}"
             case plans.Aggregate(function, source, of):
                 return f"the {function} of {say(of)}, over {say(source)}"
             case plans.Calculate(left, operator, right):

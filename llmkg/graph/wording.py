@@ -41,8 +41,13 @@ class Wording:
             return f"{tail} is the {self.label} of {head}"
         return f"{head} {self._predicate} {tail}"
 
-    def phrase(self, source: str, inverse: bool, kind: str = "", other: bool = False) -> str:
-        """Describe what one step leads to from `source`."""
+    def phrase(
+        self, source: str, inverse: bool, kind: str = "", other: bool = False, active: bool = False
+    ) -> str:
+        """Describe what one step leads to from `source`.
+
+        A model follows the `active` voice better, but its past tense would mislead a reader.
+        """
         the = "the other" if other else "the"
         if self.grammar == "noun" and not inverse:
             return f"{the} {self.label} of {source}"
@@ -51,7 +56,7 @@ class Wording:
             return f"{subject} whose {self.label} is {source}"
         if inverse:
             return f"{subject} that {self._predicate} {source}"
-        if self.grammar == "state" and (done := re.fullmatch(r"(\w+) by", self.label)):
+        if active and self.grammar == "state" and (done := re.fullmatch(r"(\w+) by", self.label)):
             return f"{subject} that {'' if done[1].endswith('ed') else 'has '}{done[1]} {source}"
         return f"{subject} that {source} {self._predicate}"
 

@@ -62,18 +62,26 @@ class LocalModel:
 
     def generate(self, prompt: Prompt, pattern: str, max_tokens: int) -> str:
         wanted, tokens, text = regex.compile(pattern), list[int](), ""
+        # A rare character takes several tokens, which only make sense together.
+        rare = [
+            gap + each for each in sorted({*pattern}) if not each.isascii() for gap in ("", " ")
+        ]
+        spellings = [self._encode(each) for each in rare]
         with self._call(prompt) as (tree, shared):
             opening = self._encode(prompt.text)
             self._check_length(shared + len(opening) + max_tokens)
             slot = tree.add(opening, shared - 1)
             known = len(self._tokenizer.decode(opening[-1:]))
             while len(tokens) < max_tokens and not wanted.fullmatch(text):
-                for token in tree.predict([slot])[slot].argsort(descending=True).tolist():
-                    longer = self._tokenizer.decode([*opening[-1:], *tokens, token])[known:]
-                    # A token may end in the middle of a character.
-                    whole = longer.removesuffix("\ufffd")
-                    if longer != text and wanted.fullmatch(whole, partial=True):
-                        tokens, text, slot = [*tokens, token], longer, tree.add([token], slot)
+                pieces = (
+                    piece
+                    for token in tree.predict([slot])[slot].argsort(descending=True).tolist()
+                    for piece in ([token], *(each for each in spellings if each[0] == token))
+                )
+                for piece in pieces:
+                    longer = self._tokenizer.decode([*opening[-1:], *tokens, *piece])[known:]
+                    if longer != text and wanted.fullmatch(longer, partial=True):
+                        tokens, text, slot = [*tokens, *piece], longer, tree.add(piece, slot)
                         break
                 else:
                     break

@@ -51,7 +51,9 @@ class Prefixes:
         tree, chain = TokenTree(self._model), list[int]()
         for place, part in enumerate(shared or ("",)):
             first = len(chain)
-            chain += self._encode(part) if place else self._opening + self._encode(part)
+            chain += [] if place else self._opening
+            # Some tokenizers split line breaks otherwise when nothing follows them.
+            chain += self._encode(f"{part}A")[:-1] if part.endswith("\n") else self._encode(part)
             tree.add(chain[first:], first - 1)
             if len(chain) - first < WORTH_SAVING:
                 tree.export(first)

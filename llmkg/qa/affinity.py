@@ -18,6 +18,7 @@ UNRELATED = 0.3  # The similarity that any two words may have.
 _SHARING = re.compile(
     r"\b(same|shar\w+|also|else|together|alongside|fellow|peers?|colleagues?|co-\w+|\w{4,}mates?)\b"
 )
+_COUNTING = re.compile(r"\b(many|much|number|count|total|size|big|large)\b|#")
 Vector = NDArray[np.float32]
 
 
@@ -49,6 +50,7 @@ class Lexicon:
             dict(zip(self._ids, self._vectors @ each.T, strict=True)),
             dict(zip(self._ids, (whole - whole.max()).tolist(), strict=True)),
             bool(_SHARING.search(question.lower())),
+            bool(_COUNTING.search(question.lower())),
         )
 
     def kinds(self, kinds: Sequence[str]) -> list[Vector]:
@@ -64,6 +66,7 @@ class Affinity:
     by_word: dict[str, Vector]  # Each relation's similarity to each word.
     closeness: dict[str, float]  # To the whole question, with the nearest relation at 0.
     shares: bool  # It has a word for having something in common.
+    counts: bool  # It has a word that could ask for a count.
 
     def of_kinds(self, kinds: Sequence[str]) -> dict[str, Vector]:
         vectors = self.lexicon.kinds(kinds)

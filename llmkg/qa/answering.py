@@ -8,22 +8,19 @@ from llmkg.errors import InputError, QuestionError
 from llmkg.graph.cypher import cypher
 from llmkg.graph.english import English
 from llmkg.graph.facts import Term, Value
-from llmkg.graph.plan import Count, Exists, Nodes, Plan, Start
+from llmkg.graph.plan import Count, Exists, Nodes, Start
 from llmkg.graph.protocol import Graph
 from llmkg.llm.protocol import Usage
 from llmkg.qa.answer import Answer, Link
 from llmkg.qa.linking.linker import Linker
-from llmkg.qa.linking.mentions import Match
+from llmkg.qa.linking.mentions import Match, Mention
 from llmkg.qa.method import Found, Method, Topic
-from llmkg.qa.topics import distinctions, meant, topics
+from llmkg.qa.topics import distinctions, dropped, meant, topics
 
 MAX_QUESTION = 2_000  # Characters.
 MAX_TOPICS = 2  # Each alternative costs a search.
 MAX_NAMESAKES = 20  # Listed when a name is ambiguous.
-NO_PLAN = (
-    "No chain of the graph's relations matches the question. "
-    "The graph may lack the relation, or the question may need a filter or a comparison."
-)
+NO_PLAN = "No chain of the graph's relations clearly matches the question."
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +71,17 @@ class Answerer:
             topic = alternatives[0]
             return replace(nothing, reason=NO_PLAN, linked=self._links(topic, topic.matches[:1]))
         found, topic = max(searched, key=lambda pair: pair[0].confidence)
-        return self._run(nothing, topic, found, reasoner.english, evidence)
+        nothing = replace(nothing, confidence=found.confidence)
+        return self._run(nothing, topic, linking.asides, found, reasoner.english, evidence)
 
     def _run(
-        self, nothing: Answer, topic: Topic, found: Found, english: English, evidence: int
+        self,
+        nothing: Answer,
+        topic: Topic,
+        asides: Sequence[Mention],
+        found: Found,
+        english: English,
+        evidence: int,
     ) -> Answer:
         run = self.graph.run
 
@@ -88,20 +92,23 @@ class Answerer:
             return nodes
 
         matches = meant(self.graph, topic, lambda term: bool(run(Exists(members(term))).value))
-        nothing = replace(nothing, confidence=found.confidence)
+        plan = found.plan(Start((matches[0].term,)))
+        said = english.say(plan)
+        nothing = replace(nothing, linked=self._links(topic, matches[:1]))
+        if not found.trusted:
+            return replace(nothing, reason=f"{NO_PLAN} The nearest reading was: {said}.")
+        # A word that the plan itself uses, such as the name of a kind, is accounted for.
+        conditions = dropped(self.graph, topic, asides, members(matches[0].term))
+        if conditions := [word for word in conditions if word not in said]:
+            listed = _listed(conditions, "and")
+            return replace(nothing, reason=f"{listed} looks like a filter, which is unsupported.")
+
         results = {run(members(match.term)).nodes for match in matches[:MAX_NAMESAKES]}
         if len(results) > 1 or len(matches) > MAX_NAMESAKES:
             reason = f"{len(matches)} things match {topic.name!r}. Say which, or give its id."
             links = self._links(topic, matches[:MAX_NAMESAKES])
             return replace(nothing, status="ambiguous", reason=reason, linked=links)
-
-        plan: Plan = found.plan(Start((matches[0].term,)))
-        nothing = replace(
-            nothing,
-            plan=english.say(plan),
-            cypher=cypher(plan, self._is_attribute),
-            linked=self._links(topic, matches[:1]),
-        )
+        nothing = replace(nothing, plan=said, cypher=cypher(plan, self._is_attribute))
         nodes = results.pop()
         if not nodes and not isinstance(plan, Count):
             return replace(nothing, reason="The graph has no facts that fit the plan.")
@@ -129,6 +136,8 @@ class Answerer:
 
 
 def _check(question: str, evidence: int) -> None:
+    if not isinstance(question, str):
+        raise QuestionError(f"A question is a text, not {type(question).__name__}.")
     if not question.strip():
         raise QuestionError("The question is empty.")
     if len(question) > MAX_QUESTION:

@@ -33,6 +33,7 @@ class Topic:
 class Found:
     plan: Callable[[Start], Plan]  # From whichever namesake.
     confidence: float
+    trusted: bool = True  # Otherwise it is only the nearest reading, and gives no answer.
 
 
 class Method(Protocol):

@@ -47,8 +47,9 @@ def load_preset(name: str) -> PlanSettings | EntitySettings:
             _shipped(name) if name in shipped else tomllib.loads(Path(name).read_text("utf-8-sig"))
         )
     except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(
-            f"--preset is one of {', '.join(shipped)}, or a TOML file. {name}: {error}"
+            f"--preset is one of {', '.join(shipped)}, or a TOML file. {name}: {cause}."
         ) from error
     entities = given.get("method") == "entities"
     settings = _merged(_shipped("tog" if entities else "default"), given, name)

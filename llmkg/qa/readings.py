@@ -87,7 +87,8 @@ class Reading:
         """Describe what the first hops lead to."""
         said = "X"
         for place, hop in enumerate(self.hops[:length]):
-            said = hop.sense.wording.phrase(said, hop.inverse, hop.kind, place == 1 and self.others)
+            other = place == 1 and self.others
+            said = hop.sense.wording.phrase(said, hop.inverse, hop.kind, other, active=True)
         return said
 
     def facing(self, place: int, inverse: bool) -> "Reading":

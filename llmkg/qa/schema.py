@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import mode
 
@@ -60,7 +61,8 @@ class Schema:
         self._graph, self._asker, self._path, self._progress = graph, asker, path, progress
         self.studied: dict[str, Sense] = {}
         self._named: dict[Step, str] = {}  # The kind of untyped thing that each step starts from.
-        self._verdicts: dict[str, str] = {}
+        self._onward: dict[Step, set[Step]] = {}  # The steps that those things were seen to have.
+        self._verdicts: dict[str, dict[str, str]] = {}
         with suppress(OSError, ValueError):
             self._verdicts = json.loads(path.read_bytes())
 
@@ -107,6 +109,7 @@ class Schema:
             return ("value",)
         steps = self._graph.next_steps([Start((term_of(node),)) for node in nodes])
         shared = Counter(step for own in steps for step in own)
+        self._onward[step] = set(shared)
         votes = [[self._named[step] for step in own if step in self._named] for own in steps]
         known = Counter(mode(own) for own in votes if own)
         kind, count = known.most_common(1)[0] if known else ("", 0)
@@ -118,7 +121,12 @@ class Schema:
         if not familiar:
             uses = [step, *(other for other, _ in shared.most_common(3) if other != step)]
             end = "tails" if step.inverse else "heads"
-            kind = self._once(relation, end, lambda: self._ask_kind(relation, nodes, uses[:3]))
+            # Tails that have none of the heads' several relations are another kind of thing.
+            of_heads = self._onward.get(step.reversed(), set())
+            apart = len(of_heads) > 2 and of_heads.isdisjoint(shared) and relation.facts >= SHOWN
+            ruled_out = self._named.get(step.reversed()) if apart else None
+            ask = partial(self._ask_kind, relation, nodes, uses[:3], ruled_out)
+            kind = self._once(relation, end, ask)
         self._named[step] = kind
         return (kind,)
 
@@ -133,7 +141,13 @@ class Schema:
             left = [kinds for kinds in left if cover[-1] not in kinds]
         return tuple(cover)
 
-    def _ask_kind(self, relation: Relation, nodes: Sequence[Node], steps: Sequence[Step]) -> str:
+    def _ask_kind(
+        self,
+        relation: Relation,
+        nodes: Sequence[Node],
+        steps: Sequence[Step],
+        ruled_out: str | None,
+    ) -> str:
         uses, start = [], Start(tuple(map(term_of, nodes)))
         for step in steps:
             other = self._graph.evidence(Follow(start, step), 1).facts[0]
@@ -142,16 +156,19 @@ class Schema:
         wording = wording_of(short(relation.label))
         role = wording.label.split()[-1:] if wording.grammar == "noun" and steps[0].inverse else []
         listed = self._asker.prompts.render("kind", "kinds").split()
-        kinds = [*dict.fromkeys(["thing", *listed, *role])]
+        kinds = [kind for kind in dict.fromkeys(["thing", *listed, *role]) if kind != ruled_out]
         names = [node.label for node in nodes[:: max(1, len(nodes) // SHOWN)][:SHOWN]]
         return kinds[np.argmax(self._asker.among("kind", kinds, names=names, uses=uses))]
 
     def _once(self, relation: Relation, topic: str, ask: Callable[[], str]) -> str:
         # A verdict stands until its relation is renamed, or grows or shrinks about fourfold.
-        key = json.dumps([relation.id, relation.label, relation.facts.bit_length() // 2, topic])
-        if key not in self._verdicts:
+        basis = f"{relation.label}, size class {relation.facts.bit_length() // 2}"
+        if self._verdicts.get(relation.id, {}).get("basis") != basis:
             self._progress(f"Studying the relation {relation.label!r} (once)")
-            self._verdicts[key] = ask()
+            self._verdicts[relation.id] = {"basis": basis}
+        verdicts = self._verdicts[relation.id]
+        if topic not in verdicts:
+            verdicts[topic] = ask()
             with suppress(OSError), replacing(self._path) as draft:  # It may be read-only.
                 draft.write_text(json.dumps(self._verdicts, indent=1))
-        return self._verdicts[key]
+        return verdicts[topic]

@@ -45,9 +45,7 @@ class PlanSearch:
         start = Start(tuple(match.term for match in topic.matches))
         best = self.judge.decide(topic.masked, finalists, start)[0]
         confidence = self.judge.confidence(best)
-        return (
-            Found(best.reading.plan, confidence) if confidence >= self.settings.threshold else None
-        )
+        return Found(best.reading.plan, confidence, confidence >= self.settings.threshold)
 
     def finalists(self, question: str, matches: Sequence[Match]) -> list[Finalist]:
         """Rank the readings of a question in which "X" stands for the matches."""

@@ -38,6 +38,7 @@ class Evidence:
             "sharing": reading.turns(1) and self._affinity.shares,
             "doubles_back": reading.turns(1) and reading.hops[0].sense.two_way,
             "count": reading.count,
+            "unasked_count": reading.count and not self._affinity.counts,
             "name": self._names.get(reading.hops[0].step, 0.0),
         }
 

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 
 from llmkg.graph.facts import Entity, Node, Term, term_of
 from llmkg.graph.labels import relation_label
-from llmkg.graph.plan import Combine, Exists, Follow, Start
+from llmkg.graph.plan import Combine, Exists, Follow, Nodes, Plan, Start, parts
 from llmkg.graph.protocol import Graph
 from llmkg.qa.linking.english import FUNCTION, stem
 from llmkg.qa.linking.mentions import Match, Mention
 from llmkg.qa.method import Topic
 
 _QUALIFIES = re.compile(r"\s*(,|\(|,? ?\b(in|from|of|at|on)\b)?\s*(the\s+)?", re.IGNORECASE)
+_AMOUNT = re.compile(r"(?<![\w-])\d+(?:[.,-]\d+)*(?![\w-])")
 _DESCRIBED_BY = 3  # Facts that tell namesakes apart.
 
 
@@ -26,7 +27,7 @@ def topics(graph: Graph, question: str, mentions: Sequence[Mention]) -> list[Top
     if more or not _QUALIFIES.fullmatch(question, first.end, second.start):
         return []
     context = Start(tuple(match.term for match in second.matches))
-    matches = [match for match in first.matches if _adjacent(graph, match.term, context)]
+    matches = [match for match in first.matches if _adjacent(graph, Start((match.term,)), context)]
     end = second.end + question.startswith(")", second.end)
     return [_topic(question, first.start, end, matches)] if matches else []
 
@@ -48,6 +49,18 @@ def meant(graph: Graph, topic: Topic, fits: Callable[[Term], bool]) -> list[Matc
             best = max(grades)
             matches = [match for match, grade in zip(matches, grades, strict=True) if grade == best]
     return matches
+
+
+def dropped(graph: Graph, topic: Topic, asides: Sequence[Mention], answers: Nodes) -> list[str]:
+    """List the words that look like a condition on the answers, which no plan can yet carry."""
+    last, *earlier = _relations(answers)
+    conditions = _AMOUNT.findall(f"{topic.before} {topic.after}")
+    for aside in asides:
+        start = Start(tuple(match.term for match in aside.matches))
+        ends_plan = any(step.relation == last for step in graph.next_steps([start])[0])
+        if (earlier and ends_plan) or _adjacent(graph, start, answers):
+            conditions.append(aside.text)
+    return conditions
 
 
 def distinctions(graph: Graph, nodes: Sequence[Node], labels: dict[str, str]) -> list[str]:
@@ -75,8 +88,12 @@ def _topic(question: str, start: int, end: int, matches: Sequence[Match]) -> Top
     return Topic(question[:start], question[start:end], question[end:], matches)
 
 
-def _adjacent(graph: Graph, term: Term, others: Start) -> bool:
-    start = Start((term,))
+def _relations(plan: Plan) -> list[str]:
+    own = [plan.step.relation] if isinstance(plan, Follow) else []
+    return [*own, *(relation for part in parts(plan)[0] for relation in _relations(part))]
+
+
+def _adjacent(graph: Graph, start: Start, others: Nodes) -> bool:
     return any(
         graph.run(Exists(Combine("and", Follow(start, step), others))).value
         for step in graph.next_steps([start])[0]

@@ -59,7 +59,7 @@ def test_ask_prints_the_fields_of_the_contract(run):
     [answer] = run("ask", "graph.tsv", "--json", QUESTION, "--model", SMALLEST)
     assert (answer["status"], answer["value"]) == ("answered", None)
     assert answer["answers"] == [{"id": "Tartu", "label": "Tartu"}]
-    assert answer["plan"].endswith("that Orla is located in")
+    assert "that Orla is located in" in answer["plan"]
     assert "[:`located in`]" in answer["cypher"]
     assert [fact["relation"] for fact in answer["evidence"]] == ["located in"]
     assert 0.5 <= answer["confidence"] <= 1

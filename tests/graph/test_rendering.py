@@ -41,7 +41,7 @@ def test_a_label_reads_by_its_grammar(label, sentence):
 @pytest.mark.parametrize(
     ("plan", "said"),
     [
-        (p.Count(MEMBERS), "the count of the thing that is member of the thing that Ana leads"),
+        (p.Count(MEMBERS), "count the thing that is member of the thing that Ana leads"),
         (p.Combine("except", TEAM, ANA), "the thing that Ana leads (other than Ana)"),
         (
             p.Follow(ANA, p.Step("leads"), during=Time("2020", OPEN)),

@@ -165,6 +165,38 @@ def test_an_unknown_name_stops_a_question_and_a_typo_does_not(ask):
     assert "Vexland" in ask(facts, "What are the capitals of Iran and Vexland?", meaning).reason
 
 
+@pytest.mark.parametrize(
+    ("question", "meaning", "condition"),
+    [
+        ("Which ships of Norvik carry coal?", 'the thing ("owned by") of X.', "coal"),
+        (
+            "Which ships of Norvik carry grain?",
+            'the thing ("carries") of the thing ("owned by") of X.',
+            "grain",
+        ),
+        ("Which ships has Norvik owned since 2019?", 'the thing ("owned by") of X.', "2019"),
+    ],
+)
+def test_a_condition_is_not_dropped(ask, question, meaning, condition):
+    facts = ["Marisol|owned by|Norvik", "Marisol|carries|coal", "Petrel|carries|grain"]
+    answer = ask(facts, question, meaning, ["b"] if "carries" not in meaning else ["a"])
+    assert answer.status == "not_found"
+    assert condition in answer.reason
+
+
+def test_ends_with_nothing_in_common_are_not_one_kind(ask):
+    relations = {"built by": "Daehan Yard", "has flag": "Malta", "has hull": "steel"}
+    facts = [f"Vessel {n}|{name}|{tail}" for n in range(4) for name, tail in relations.items()]
+    answer = ask(facts, "What has Daehan Yard built?", 'the thing ("built by") of X.', "a")
+    assert len(answer.answers) == 4
+
+
+def test_a_count_needs_a_word_that_asks_for_it(graph_file):
+    graph = llmkg.open(graph_file(["Marisol|owned by|Norvik"]), no_llm=True)
+    answer = graph.ask("Who owns Marisol?")
+    assert (answer.value, answer.plan) == (None, "the thing that Marisol is owned by")
+
+
 def test_a_failing_model_is_an_error_and_not_an_empty_answer(graph_file):
     class Failing(Scripted):
         def choose(self, prompt, choices):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from llmkg.graph.facts import Term
 from llmkg.graph.protocol import Graph
-from llmkg.qa.linking.english import WORDING
+from llmkg.qa.linking.english import FUNCTION, WORDING, stem
 from llmkg.qa.linking.evidence import mention_evidence, name_evidence, unknown_spans
 from llmkg.qa.linking.index import NameIndex
 from llmkg.qa.linking.matching import Candidate, find_candidates, suggest
@@ -28,7 +28,8 @@ class Linker:
     def link(self, question: str) -> Linking:
         index = self._index
         parsed = Question(question, index)
-        scores = _choose(parsed, find_candidates(parsed, index))
+        candidates = find_candidates(parsed, index)
+        scores = _choose(parsed, candidates)
         rivals = _unknown(parsed, scores)
         # Beside a likelier name, known or not, a weak mention is just a word.
         least = min(_SURE, max([*scores.values(), *rivals.values()], default=0.0) - _DOUBT)
@@ -45,10 +46,18 @@ class Linker:
             text = question[found.start : found.end]
             mention = Mention(found.start, found.end, text, found.matches, scores[found])
             mentions.setdefault(found.matches, mention)
+        asides = [
+            Mention(found.start, found.end, text, found.matches, 0.0)
+            for found in candidates
+            if kept and not any(_overlap(found.span, other.span) for other in kept)
+            if (text := question[found.start : found.end]) == found.matches[0].name
+            if text.lower() not in FUNCTION and stem(text.lower()) not in index.schema
+        ]
         return Linking(
             tuple(mentions.values()),
             tuple(dict.fromkeys(unknown)),
             tuple(dict.fromkeys(near)),
+            tuple(asides),
         )
 
     @cached_property

@@ -26,7 +26,7 @@ class Mention:
     end: int
     text: str
     matches: tuple[Match, ...]
-    score: float  # Like log-odds that the question is about this name; always positive.
+    score: float  # Like log-odds that the question is about this name; 0 for an aside.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,3 +36,4 @@ class Linking:
     mentions: tuple[Mention, ...] = ()  # Best first.
     unknown: tuple[str, ...] = ()  # Text that looks like a name, but that the graph lacks.
     suggestions: tuple[str, ...] = ()  # Stored names near to those, nearest first.
+    asides: tuple[Mention, ...] = ()  # Other words that spell a name exactly, maybe by chance.
