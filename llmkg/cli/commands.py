@@ -28,14 +28,8 @@ def ask(options: Namespace, terminal: Terminal) -> None:
     labels = {relation.id: relation.label for relation in graph.graph.relations()}
     default = EVIDENCE if terminal.as_json else SHOWN_EVIDENCE
     evidence = default if options.evidence is None else options.evidence
-    questions = (
-        [options.question]
-        if single
-        else _read(options.questions)
-        if options.questions
-        else _typed()
-    )
-    for question in questions:
+    many = _read(options.questions) if options.questions else _typed()
+    for question in [options.question] if single else many:
         try:
             if isinstance(question, QuestionError):
                 raise question
