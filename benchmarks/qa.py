@@ -125,8 +125,10 @@ class Benchmark:
                     outcomes[preset].append(
                         attempt(graph.ask, Example(question.text, question.answers))
                     )
+            for preset, own in outcomes.items():
+                show(name, preset, own[-self.options.limit :], timed=True)
         for preset, own in outcomes.items():
-            show(" ".join(self.options.sets), preset, own, timed=True)
+            show("all", preset, own, timed=True)
 
 
 def _without_relations(facts, questions, limit):
