@@ -23,7 +23,12 @@ if TYPE_CHECKING:
 
 SHOWN_ANSWERS = 100
 SHOWN_RELATIONS = 40
-_HOW = {"normalised": "spelling", "typo": "a near spelling", "partial": "part of its name"}
+_HOW = {
+    "exact": "name",
+    "normalised": "spelling",
+    "typo": "a near spelling",
+    "partial": "part of its name",
+}
 
 
 def answer(found: Answer, labels: Mapping[str, str], titled: bool) -> RenderableType:
