@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from llmkg.errors import InputError, QuestionError
 from llmkg.graph.cypher import cypher
@@ -32,7 +33,7 @@ class Reasoner:
     usage: Callable[[], Usage]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Answerer:
     graph: Graph
     linker: Linker
@@ -46,7 +47,7 @@ class Answerer:
 
     def _answer(self, question: str, evidence: int) -> Answer:
         nothing = Answer(question, "not_found")
-        if not self.graph.relations():
+        if not self._labels:
             return replace(nothing, reason="The graph has no facts.")
         linking = self.linker.link(question)
         # Beside a known name, an unknown word without a name's capital is more likely a typo.
@@ -124,12 +125,15 @@ class Answerer:
 
     def _links(self, topic: Topic, matches: Sequence[Match]) -> tuple[Link, ...]:
         nodes = [node for node in self.graph.nodes([match.term for match in matches]) if node]
-        labels = {relation.id: relation.label for relation in self.graph.relations()}
-        about = distinctions(self.graph, nodes, labels) if nodes[1:] else [""]
+        about = distinctions(self.graph, nodes, self._labels) if nodes[1:] else [""]
         return tuple(
             Link(topic.name, node, match.how, said)
             for node, match, said in zip(nodes, matches, about, strict=True)
         )
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return {relation.id: relation.label for relation in self.graph.relations()}
 
     def _is_attribute(self, relation: str) -> bool:
         return isinstance(self.graph.sample(relation, 1)[0].tail, Value)

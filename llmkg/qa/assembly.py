@@ -75,6 +75,6 @@ def _english(graph: Graph, schema: Schema) -> English:
 
     def kind(step: Step) -> str:
         sense = schema.studied.get(step.relation)
-        return " or ".join(sense.heads if step.inverse else sense.tails) if sense else ""
+        return " or ".join(sense.targets(step.inverse)) if sense else ""
 
     return English(name, lambda relation: wording_of(schema.relations[relation].label), kind)

@@ -124,7 +124,7 @@ def readings(paths: Paths, hops: Sequence[Hop], start_kinds: Sequence[str]) -> I
         for chain in chains(path):
             kinds = {chain[-1].kind} if chain else set(start_kinds)
             for hop in hops:
-                suits = not kinds.isdisjoint(hop.sense.tails if hop.inverse else hop.sense.heads)
+                suits = not kinds.isdisjoint(hop.sense.sources(hop.inverse))
                 if hop in alive or suits:
                     yield from _variants(Reading((*chain, hop), empty=hop not in alive))
 

@@ -42,6 +42,13 @@ class Sense:
     mutual: bool
     example: Fact
 
+    def sources(self, inverse: bool) -> tuple[str, ...]:
+        """Give the kinds from which a step along it starts."""
+        return self.tails if inverse else self.heads
+
+    def targets(self, inverse: bool) -> tuple[str, ...]:
+        return self.sources(not inverse)
+
     @property
     def numeric(self) -> bool:
         """Whether its tails are amounts, so that "how many" asks for one and not their count."""
@@ -52,6 +59,13 @@ class Sense:
     def two_way(self) -> bool:
         """Whether the kinds leave open which way a question follows it."""
         return not self.mutual and not set(self.heads).isdisjoint(self.tails)
+
+
+def type_labels(graph: Graph, node: Node) -> dict[str, str]:
+    """Word each of a node's types as a common noun, by the type's id."""
+    ids = node.types if isinstance(node, Entity) else ()
+    types = zip(ids, graph.nodes(ids), strict=True)
+    return {id: relation_label(found.label if found else id) for id, found in types}
 
 
 class Schema:
@@ -75,13 +89,9 @@ class Schema:
         return {relation.id: self.studied[relation.id] for relation in wanted}
 
     def type_kinds(self, node: Node) -> list[str]:
-        ids = node.types if isinstance(node, Entity) else ()
-        kinds = [
-            short(relation_label(found.label if found else id))
-            for id, found in zip(ids, self._graph.nodes(ids), strict=True)
-        ]
-        self.types |= zip(kinds, ids, strict=True)
-        return kinds
+        kinds = [(short(label), id) for id, label in type_labels(self._graph, node).items()]
+        self.types |= kinds
+        return [kind for kind, _ in kinds]
 
     def _study(self, relation: Relation) -> Sense:
         facts = self._graph.sample(relation.id, SAMPLE)

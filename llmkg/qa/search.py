@@ -118,7 +118,7 @@ class PlanSearch:
             kind
             for step in paths[()]
             if (sense := senses.get(step.relation))
-            for kind in (sense.tails if step.inverse else sense.heads)
+            for kind in sense.sources(step.inverse)
         )
         own = {kind for node in nodes if node for kind in self.schema.type_kinds(node)}
         kinds = [kind for kind, _ in ends.most_common()]

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 
 from llmkg.graph.facts import Entity, Node, Term, term_of
-from llmkg.graph.labels import relation_label
 from llmkg.graph.plan import Combine, Exists, Follow, Nodes, Plan, Start, parts
 from llmkg.graph.protocol import Graph
 from llmkg.qa.linking.english import FUNCTION, stem
 from llmkg.qa.linking.mentions import Match, Mention
 from llmkg.qa.method import Topic
+from llmkg.qa.schema import type_labels
 
 _QUALIFIES = re.compile(r"\s*(,|\(|,? ?\b(in|from|of|at|on)\b)?\s*(the\s+)?", re.IGNORECASE)
 _AMOUNT = re.compile(r"(?<![\w-])\d+(?:[.,-]\d+)*(?![\w-])")
@@ -103,9 +103,7 @@ def _adjacent(graph: Graph, start: Start, others: Nodes) -> bool:
 def _profile(graph: Graph, node: Node) -> str:
     if not isinstance(node, Entity):
         return ""
-    types = zip(node.types, graph.nodes(node.types), strict=True)
-    kinds = [relation_label(found.label if found else id) for id, found in types]
-    return ", ".join(filter(None, [*kinds, node.description]))
+    return ", ".join(filter(None, [*type_labels(graph, node).values(), node.description]))
 
 
 def _stems(text: str) -> set[str]:

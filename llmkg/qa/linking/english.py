@@ -6,8 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from llmkg.errors import ModelError
-
-VOCABULARY_SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
+from llmkg.llm.encoder import ENCODER
 
 
 def _words(text: str) -> frozenset[str]:
@@ -79,13 +78,13 @@ def words_by_frequency() -> list[str]:
     """List some 20,000 words, commonest first, as the text encoder's vocabulary orders them."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    source = (VOCABULARY_SOURCE, "tokenizer.json")
+    source = (ENCODER, "tokenizer.json")
     cached = try_to_load_from_cache(*source)
     try:
         path = cached if isinstance(cached, str) else hf_hub_download(*source)
     except OSError as error:
         raise ModelError(
-            f"Cannot download the word list of {VOCABULARY_SOURCE} (0.5 MB): {error}. "
+            f"Cannot download the word list of {ENCODER} (0.5 MB): {error}. "
             "Connect to the network once, or copy that model into the Hugging Face cache."
         ) from error
     pieces: dict[str, int] = json.loads(Path(path).read_bytes())["model"]["vocab"]
