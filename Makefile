@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test test-live lint lock
 
 install: $(INSTALLED)
 
@@ -21,6 +21,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest
+
+test-live: $(INSTALLED)
+	$(BIN)/pytest -m live
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -11,6 +11,8 @@ from llmkg.graph.plan import Nodes, Plan, Step
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from llmkg.graph.batch import Batch
 
 Cell = tuple[Node, ...] | int | float | bool | None
 
@@ -66,6 +68,9 @@ class Graph(Protocol):
         Columns: `name`; `role` ("label", "alias", "id" or "value"); the node as `key` (an id
         or a value's text), `datatype` (null for an entity) and `language`.
         """
+
+    def batches(self) -> Iterator[Batch]:
+        """Stream the whole graph, in the form from which a store would make it again."""
 
     def next_steps(self, plans: Sequence[Nodes]) -> list[list[Step]]:
         """List the steps that lead somewhere from each plan, in one round trip.
