@@ -5,6 +5,8 @@ import pytest
 from llmkg.llm.local import LocalModel
 from tests.models import SMALLEST
 
+pytest_plugins = ["tests.live.vllm"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
