@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import pairwise
 from pathlib import Path
@@ -28,6 +28,8 @@ from llmkg.graph.store.vectors import distinct, joined
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from llmkg.graph.batch import Batch
 
 
 class EmbeddedGraph:
@@ -78,6 +80,13 @@ class EmbeddedGraph:
 
         with self._reading() as store:
             return name_table(store)
+
+    def batches(self) -> Iterator[Batch]:
+        from llmkg.graph.store.batches import stream  # Polars is slow to import.
+
+        with self._reading() as store:
+            store.verify(self.folder)  # Or a copy would pass damage on as content.
+            yield from stream(store)
 
     def next_steps(self, plans: Sequence[Nodes]) -> list[list[Step]]:
         with self._reading() as store:
