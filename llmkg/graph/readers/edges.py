@@ -5,6 +5,7 @@ import polars as pl
 from llmkg.graph.batch import FACTS, Batch
 from llmkg.graph.readers.header import is_join
 from llmkg.graph.readers.ids import Ids
+from llmkg.graph.readers.json_text import as_json
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.graph.readers.table import DATATYPE, NULL, TEXT, Table
 from llmkg.graph.readers.values import XSD, read_confidences, read_times, with_datatype
@@ -20,8 +21,8 @@ def read_edges(table: Table, ids: Ids, options: ReadOptions) -> Batch:
         facts = facts.with_columns(confidence=read_confidences(table, roles["confidence"]))
     facts = facts.with_columns(**_times(table, options))
     if table.others():
-        qualifiers = _qualifiers(table, ids, options)
-        facts = facts.join(qualifiers, "line", "left", maintain_order="left")
+        cells = pl.concat(ids.tails(table, name, options) for name in table.others())
+        facts = facts.join(joined_qualifiers(cells), "line", "left", maintain_order="left")
     return Batch(facts.select(name for name in FACTS if name in facts.columns))
 
 
@@ -70,9 +71,9 @@ def _times(table: Table, options: ReadOptions) -> dict[str, pl.Expr]:
     }
 
 
-def _qualifiers(table: Table, ids: Ids, options: ReadOptions) -> pl.DataFrame:
-    cells = pl.concat(ids.tails(table, name, options) for name in table.others())
-    triple = pl.format("[{},{},{}]", _json("name"), _json("text"), _json("datatype"))
+def joined_qualifiers(cells: pl.DataFrame) -> pl.DataFrame:
+    """Give each `line` the JSON of a batch, from cells with a `name`, `text` and `datatype`."""
+    triple = pl.format("[{},{},{}]", *(as_json(pl.col(n)) for n in ("name", "text", "datatype")))
     return (
         cells.unique()
         .sort("line", "name", "text", "datatype")
@@ -81,9 +82,3 @@ def _qualifiers(table: Table, ids: Ids, options: ReadOptions) -> pl.DataFrame:
         .agg(pl.col("qualifiers").str.join(","))
         .with_columns(qualifiers=pl.format("[{}]", "qualifiers"))
     )
-
-
-def _json(column: str) -> pl.Expr:
-    """Encode strings as JSON, which polars does only inside an object."""
-    encoded = pl.struct(x=column).struct.json_encode()
-    return encoded.str.strip_prefix('{"x":').str.strip_suffix("}")

@@ -15,7 +15,8 @@ from llmkg.graph.readers.entities import (
     read_relations,
     refuse_clashes,
 )
-from llmkg.graph.readers.header import NEO4J_KEY
+from llmkg.graph.readers.exported import read_exported
+from llmkg.graph.readers.header import KIND, NEO4J_KEY
 from llmkg.graph.readers.ids import Ids
 from llmkg.graph.readers.options import FORMATS, ReadOptions
 from llmkg.graph.readers.rdf import read_rdf
@@ -23,7 +24,7 @@ from llmkg.graph.readers.records import read_json_lines, read_parquet
 from llmkg.graph.readers.table import Table
 from llmkg.graph.readers.text import file_error
 
-_TABULAR = ("tsv", "csv", "jsonl", "parquet")
+TABULAR = ("tsv", "csv", "jsonl", "parquet")
 _EXTENSIONS = {name: name for name in FORMATS} | {
     **dict.fromkeys(("txt", "tab", ""), "tsv"),
     **dict.fromkeys(("owl", "xml", "rdfs"), "rdf"),
@@ -45,7 +46,7 @@ def read_files(
     some batches, so keep none of them until the last has been read.
     """
     formats = {path: _format(path, options) for path in map(Path, paths)}
-    tabular = [path for path, name in formats.items() if name in _TABULAR]
+    tabular = [path for path, name in formats.items() if name in TABULAR]
     yield from read_rdf({p: name for p, name in formats.items() if p not in tabular}, options)
 
     # Entity tables come first, since they settle the ids that edge lists refer to.
@@ -70,20 +71,28 @@ def read_files(
             edge_lists.append(chain([first], tables))
 
     described = replace(options, format=None, columns=None, header=None, delimiter=None)
-    if entities:
-        entity_tables += _read_described(Path(entities), described)
+    for table in _read_described(Path(entities), described) if entities else ():
+        if KIND in table.columns:
+            yield read_exported(table, options)
+        else:
+            entity_tables.append(table)
     refuse_clashes(entity_tables)
     ids = Ids(entity_tables, options)
     yield from (read_entities(table, ids, options) for table in entity_tables)
-    yield from (read_edges(table, ids, options) for table in chain(*edge_lists))
+    for table in chain(*edge_lists):
+        exported = KIND in table.columns
+        yield read_exported(table, options) if exported else read_edges(table, ids, options)
     ids.check_links_were_used()
-    if relations:
-        yield from map(read_relations, _read_described(Path(relations), described))
+    for table in _read_described(Path(relations), described) if relations else ():
+        yield read_exported(table, options) if KIND in table.columns else read_relations(table)
+
+
+def format_by_name(path: Path) -> str | None:
+    return _EXTENSIONS.get(Path(path.name.lower().removesuffix(".gz")).suffix[1:])
 
 
 def _format(path: Path, options: ReadOptions) -> str:
-    extension = Path(path.name.lower().removesuffix(".gz")).suffix[1:]
-    if format_name := options.format or _EXTENSIONS.get(extension):
+    if format_name := options.format or format_by_name(path):
         return format_name
     cause = f"the format is not known from its name. Pass --format ({', '.join(FORMATS)})."
     raise file_error(path, None, cause)
@@ -104,6 +113,9 @@ def _interpreted(path: Path, options: ReadOptions, names: Sequence[str]) -> Iter
     """Yield a file's tables with their roles: any entity tables, then any edge lists."""
     last_roles: dict[str, str] | None = None
     for table in _read_tables(path, options, names):
+        if KIND in table.columns:
+            yield table
+            continue
         table = interpret(table, options)
         if "id" in table.roles and (last_roles is None or "head" in last_roles):
             table = as_edge_list(table, continued=last_roles is not None)
@@ -115,6 +127,6 @@ def _interpreted(path: Path, options: ReadOptions, names: Sequence[str]) -> Iter
 
 def _read_described(path: Path, options: ReadOptions) -> Iterator[Table]:
     for table in _read_tables(path, options, DESCRIBED):
-        if "id" not in (table := interpret(table, options)).roles:
+        if KIND not in table.columns and "id" not in (table := interpret(table, options)).roles:
             raise table.error("expected the columns id, label and description.")
         yield table

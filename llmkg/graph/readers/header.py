@@ -38,6 +38,7 @@ _ENTITY_ROLES = {
     "image": "image",
 }
 ROLES = ("head", "tail", *_EDGE_ROLES, *_ENTITY_ROLES)
+KIND = "llmkg_kind"  # The column that marks an exported table, and says what each row is.
 NEO4J_KEY = re.compile(r"(.*):(ID|START_ID|END_ID)(?:\((.*)\))?(?:\{.*\})?", re.IGNORECASE)
 _NAMED_ID = re.compile(r"(\w.*?)(?:[_ -](?i:id)|(?<=[a-z])I[Dd])")
 
@@ -91,7 +92,9 @@ def is_header(row: Sequence[str], below: Sequence[Sequence[str]], named: bool) -
     """
     names = [cell.strip() for cell in row if cell.strip()]
     roles = find_roles(names, {})
-    if any(map(NEO4J_KEY.fullmatch, names)) or {"head", "relation"} <= roles.keys():
+    if KIND in names or any(map(NEO4J_KEY.fullmatch, names)):
+        return True
+    if {"head", "relation"} <= roles.keys():
         return True
     if not roles or any(other[1:2] == row[1:2] and other != row for other in below):
         return False  # A relation recurs in its column, and a name does not.

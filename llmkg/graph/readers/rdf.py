@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -10,11 +10,19 @@ import pyoxigraph as ox
 
 from llmkg.graph.batch import Batch
 from llmkg.graph.readers.options import ReadOptions
+from llmkg.graph.readers.rdf_exported import (
+    BLANK,
+    EXPORT,
+    OWN,
+    WRAPPED,
+    declared_descriptions,
+    unwrapped,
+)
 from llmkg.graph.readers.rdf_syntax import LOCAL_BASE, parse_quads
 from llmkg.graph.readers.text import file_error, read_blocks
 from llmkg.graph.readers.values import XSD
 
-_BATCH_ROWS = 500_000
+_BATCH_ROWS = 100_000
 _COLUMNS = dict.fromkeys(("head", "relation", "tail", "datatype", "language", "source"), pl.String)
 _PREFIXES = {
     "rdf": ["http://www.w3.org/1999/02/22-rdf-syntax-ns#"],
@@ -43,26 +51,59 @@ _ROLES = pl.DataFrame(
     ["relation", "role", "rank"],
     orient="row",
 )
+DESCRIBING = pl.col("relation").is_in(_ROLES["relation"].to_list())
+_MAY_DESCRIBE = DESCRIBING | pl.col("relation").str.starts_with(OWN) & ~pl.col(
+    "relation"
+).str.starts_with(WRAPPED)
 
 
 def read_rdf(formats: dict[Path, str], options: ReadOptions) -> Iterator[Batch]:
     """Yield the facts of some files, then the descriptions, since the best label may come last."""
-    rows = chain.from_iterable(_rows(path, name, options) for path, name in formats.items())
     describing = []
     relations: set[str] = set()
-    while chunk := list(islice(rows, _BATCH_ROWS)):
-        facts = pl.DataFrame(chunk, _COLUMNS, orient="row").with_columns(
-            *map(_as_written, ("head", "relation", "source")),
-            datatype=_as_written("datatype").str.strip_prefix(XSD),
-            tail=pl.when(pl.col("datatype").is_null()).then(_as_written("tail")).otherwise("tail"),
-        )
-        describing.append(facts.join(_ROLES, "relation"))
-        relations.update(facts["relation"].unique())
+    for path, name in formats.items():
+        rows, held = _rows(path, name, options), []
+        while chunk := list(islice(rows, _BATCH_ROWS)):
+            triples = pl.DataFrame(chunk, _COLUMNS, orient="row")
+            relations.update(
+                unwrapped(triples.select(_as_written("relation").unique()).to_series())
+            )
+            held.append(
+                triples.filter(_MAY_DESCRIBE)
+            )  # Only the whole file says if they are facts.
+            yield Batch(_with_ids(triples.remove(_MAY_DESCRIBE)))
+        triples = pl.concat([pl.DataFrame(schema=_COLUMNS), *held])
+        declared = triples.filter(head=EXPORT).select(relation="tail", role="relation")
+        triples = triples.remove(head=EXPORT)
+        facts = _with_ids(triples.join(declared, "relation", "anti", maintain_order="left"))
         yield Batch(facts)
+        if declared.is_empty():
+            describing.append(facts)
+        else:
+            descriptions = triples.join(declared, "relation", maintain_order="left")
+            yield declared_descriptions(_with_ids(descriptions))
     if describing:
-        entities = _describe(pl.concat(describing), (options.language or "en").lower())
-        labelled = entities.filter(pl.col("id").is_in(relations))
-        yield Batch(entities=entities, relations=labelled.select("id", "label", "description"))
+        yield implied_descriptions(pl.concat(describing), relations, options.language)
+
+
+def implied_descriptions(
+    facts: pl.DataFrame, relations: set[str], language: str | None = None
+) -> Batch:
+    """Describe the entities and relations that are subjects of `DESCRIBING` properties."""
+    entities = _describe(facts.join(_ROLES, "relation"), (language or "en").lower())
+    labelled = entities.filter(pl.col("id").is_in(relations))
+    return Batch(entities=entities, relations=labelled.select("id", "label", "description"))
+
+
+def _with_ids(triples: pl.DataFrame) -> pl.DataFrame:
+    is_entity = pl.col("datatype").is_null()
+    ids = triples.select(
+        *map(_as_written, ("head", "relation", "source")),
+        datatype=_as_written("datatype").str.strip_prefix(XSD),
+        entity=pl.when(is_entity).then(_as_written("tail")),
+    )
+    triples = triples.with_columns(map(unwrapped, ids))
+    return triples.with_columns(tail=pl.coalesce("entity", "tail")).drop("entity")
 
 
 def _as_written(column: str) -> pl.Expr:
@@ -84,6 +125,8 @@ def _rows(path: Path, format_name: str, options: ReadOptions) -> Iterator[tuple[
         if isinstance(node, ox.NamedNode):
             return node.value
         if isinstance(node, ox.BlankNode):
+            if BLANK.fullmatch(node.value):
+                return f"_:{node.value}"
             return f"_:b{blanks.setdefault(node.value, len(blanks))}-{scope}"
         raise file_error(path, None, f"the triple term <<( {node} )>> needs RDF 1.2. Use RDF 1.1.")
 

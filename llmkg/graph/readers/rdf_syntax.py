@@ -37,7 +37,7 @@ def parse_quads(path: Path, format_name: str, options: ReadOptions) -> Iterator[
         if format_name == "rdf":
             source = _LineByLine(_checked_xml(file.read(), path).encode())
         elif format_name == "jsonld":
-            source = io.BytesIO(_checked_json(file.read(), path).encode())
+            source = io.BytesIO((text := _checked_json(file.read(), path)).encode())
         syntax = ox.RdfFormat.from_extension(format_name)
         try:
             quads = ox.parse(source, syntax, base_iri=options.base or LOCAL_BASE)
@@ -47,7 +47,7 @@ def parse_quads(path: Path, format_name: str, options: ReadOptions) -> Iterator[
             if first := next(quads, None):
                 yield first
                 yield from quads
-            elif format_name == "jsonld":
+            elif format_name == "jsonld" and text.strip() != "[]":
                 raise file_error(path, None, "holds no triples. JSON-LD needs an @context.")
         except MemoryError as error:
             raise file_error(path, None, f"a term is too long: {error}.") from error

@@ -2,8 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -11,8 +13,13 @@ import polars as pl
 from llmkg.graph.readers.columns import TRIPLE, listed_names
 from llmkg.graph.readers.json_text import parse_json
 from llmkg.graph.readers.options import ReadOptions
-from llmkg.graph.readers.table import CELLS, TEXT, Table
+from llmkg.graph.readers.parquet_pages import expansion
+from llmkg.graph.readers.table import NULL, TEXT, Table
 from llmkg.graph.readers.text import FREE_EXPANSION, file_error, open_bytes, read_blocks
+from llmkg.graph.readers.values import matches
+
+FREE_PARQUET_BYTES = 256 * 2**20
+MAX_PARQUET_EXPANSION = 1000  # A dictionary shrinks real graphs further than gzip does.
 
 _PARQUET_ROWS = 1_000_000
 _CONTAINERS = ("properties", "qualifiers")  # Their fields are named without the prefix.
@@ -27,6 +34,12 @@ class _Decimal(str):
 
 
 _DECODER = json.JSONDecoder(parse_int=_Integer, parse_float=_Decimal, parse_constant=_Decimal)
+_SCALARS = {
+    bool: pl.lit("boolean"),
+    _Integer: pl.lit("integer"),
+    _Decimal: pl.when(matches("[-.0-9]*")).then(pl.lit("decimal")).otherwise(pl.lit("double")),
+}
+_Column = tuple[list[int], list[Any]]  # Lines, and the value on each.
 
 
 def read_json_lines(path: Path, options: ReadOptions, names: Sequence[str]) -> Iterator[Table]:
@@ -55,44 +68,68 @@ def read_json_lines(path: Path, options: ReadOptions, names: Sequence[str]) -> I
 
 
 def _table(path: Path, records: dict[int, dict[str, Any]]) -> Table:
-    cells: dict[str, list[tuple[int, str | None, str | None]]] = defaultdict(list)
-    for line, record in records.items():
-        for name, value, datatype in _flatten(record):
-            cells[name].append((line, value, datatype))
-    columns = {
-        name: pl.DataFrame(rows, CELLS, orient="row") for name, rows in cells.items() if name != "_"
-    }
-    return Table(path, pl.Series(list(records)), columns, typed=True)
+    """Flatten a column at a time, since most columns need no look at their cells."""
+    columns: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    pending = list(_fields(records.items()).items())
+    for name, (lines, values) in pending:
+        kinds = set(map(type, values))
+        if kinds <= {str, NoneType} or (len(kinds) == 1 and kinds <= _SCALARS.keys()):
+            columns[name].append(_cells(lines, values))
+            continue
+        by_kind: dict[type, _Column] = defaultdict(lambda: ([], []))
+        for line, value in zip(lines, values, strict=True):
+            kind_lines, kind_values = by_kind[str if value is None else type(value)]
+            kind_lines.append(line)
+            kind_values.append(value)
+        for kind, (lines, values) in by_kind.items():
+            if kind is dict:
+                fields = _fields(zip(lines, values, strict=True))
+                pending += ((_nested_name(name, key), field) for key, field in fields.items())
+            elif kind is list:
+                lines = [line for line, items in zip(lines, values, strict=True) for _ in items]
+                pending += [(name, (lines, list(chain.from_iterable(values))))] if lines else []
+            else:
+                columns[name].append(_cells(lines, values))
+    columns.pop("_", None)
+    cells = {n: pl.concat(parts).sort("line", maintain_order=True) for n, parts in columns.items()}
+    return Table(path, pl.Series(list(records)), cells, typed=True)
 
 
-def _flatten(record: dict[str, Any]) -> Iterator[tuple[str, str | None, str | None]]:
-    pending = list(record.items())
-    for name, value in pending:
-        if value is None or type(value) is str:
-            yield name, value, None
-        elif isinstance(value, dict):
-            pending += ((_nested_name(name, key), item) for key, item in value.items())
-        elif isinstance(value, list):
-            pending += ((name, item) for item in value)
-        elif isinstance(value, bool):
-            yield name, json.dumps(value), "boolean"
-        elif isinstance(value, _Integer):
-            yield name, str(value), "integer"
-        else:
-            yield name, str(value), "double" if value.strip("-.0123456789") else "decimal"
+def _fields(records: Iterable[tuple[int, dict[str, Any]]]) -> dict[str, _Column]:
+    fields: dict[str, _Column] = defaultdict(lambda: ([], []))
+    for line, record in records:
+        for name, value in record.items():
+            lines, values = fields[name]
+            lines.append(line)
+            values.append(value)
+    return fields
+
+
+def _cells(lines: list[int], values: list[Any]) -> pl.DataFrame:
+    """Tabulate scalars of one type. A null counts as text."""
+    texts = pl.Series(values, dtype=pl.Boolean if type(values[0]) is bool else pl.String)
+    cells = pl.DataFrame({"line": pl.Series(lines, dtype=pl.Int64), "text": texts.cast(pl.String)})
+    return cells.with_columns(datatype=_SCALARS.get(type(values[0]), NULL))
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
     # Polars gets the bytes, since it would take a path for a pattern or an address.
     with open_bytes(path) as file:
         data = b"".join(iter(file.read1, b""))
+    size = path.stat().st_size or len(data)  # A pipe has no size.
+
+    def check(count: int, unit: str, limit: int) -> None:
+        if count > limit:
+            cause = f"it expands to {count:,} {unit}, and the limit for its size is {limit:,}."
+            raise file_error(path, None, f"{cause} If you trust it, convert it to JSON Lines.")
+
+    most_bytes = FREE_PARQUET_BYTES + MAX_PARQUET_EXPANSION * size
     try:
+        page_bytes, values = expansion(data)
+        check(page_bytes, "bytes", most_bytes)
         scan = pl.scan_parquet(data).select(pl.exclude("__index_level_0__"))
-        height = scan.select(pl.len()).collect().item()
-        if height > FREE_EXPANSION + len(data) * 8:
-            raise file_error(
-                path, None, f"{height:,} rows is over the limit for a file this small."
-            )
+        height, text_bytes = scan.select(pl.len()).collect().item(), 0
+        check(max(height, values), "cells in a column", FREE_EXPANSION + 8 * size)
         for offset in range(0, height, _PARQUET_ROWS):
             frame = scan.slice(offset, _PARQUET_ROWS).collect()
             names = listed_names(options) or frame.columns
@@ -106,8 +143,12 @@ def read_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
                 if column != "_"
                 for name, cells in _columns(column, pl.DataFrame({"line": lines, "text": series}))
             }
+            # Cells share a dictionary's strings, which take little room until they are used.
+            lengths = TEXT.str.len_bytes().cast(pl.Int64).sum()
+            text_bytes += sum(cells.select(lengths).item() for cells in columns.values())
+            check(text_bytes, "bytes", most_bytes)
             yield Table(path, lines, columns, typed=True, unit="row")
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except (ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise file_error(path, None, f"cannot be read as Parquet: {error}") from error
 
 

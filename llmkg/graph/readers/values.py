@@ -44,12 +44,22 @@ def matches(pattern: str) -> pl.Expr:
     return TEXT.str.contains(f"^(?:{pattern})$")
 
 
+def ill_typed() -> pl.Expr:
+    """Tell which texts are not of their datatype."""
+    # Nulling the texts of other datatypes spares matching them.
+    tests = (
+        ~pl.when(DATATYPE.eq(kind)).then(TEXT).str.contains(f"^(?:{pattern})$")
+        for kind, pattern in _VALID.items()
+    )
+    return pl.coalesce(*tests, False)
+
+
 def read_values(table: Table, name: str, options: ReadOptions) -> pl.DataFrame:
     """Give the filled cells of a column, each with the datatype of its source or its spelling."""
     cells = table.filled(name)
     if not cells["datatype"].has_nulls():
         return cells
-    cells = cells.with_columns(_iso_dates(options))
+    cells = cells.with_columns(iso_dates(options))
     keep = f"or keep it as text with --columns '{name}:string={name}'."
     if _mostly(cells, _LOCAL_DATE):
         cause = f"is not an ISO date. Pass --dates (such as DD/MM/YYYY), {keep}"
@@ -67,18 +77,14 @@ def read_values(table: Table, name: str, options: ReadOptions) -> pl.DataFrame:
 def with_datatype(table: Table, name: str, cells: pl.DataFrame, datatype: pl.Expr) -> pl.DataFrame:
     """Give cells a declared datatype, refusing those that are not of it."""
     cells = cells.with_columns(datatype=datatype)
-    for kind in cells["datatype"].unique(maintain_order=True):
-        if kind in _VALID:
-            wrong = DATATYPE.eq(kind) & ~matches(_VALID[kind])
-            table.refuse(cells, wrong, name, f"is not of its declared type, {kind}.")
+    for kind in cells.filter(ill_typed())["datatype"].head(1):
+        table.refuse(cells, ill_typed(), name, f"is not of its declared type, {kind}.")
     return cells
 
 
 def read_times(table: Table, name: str, options: ReadOptions) -> pl.Series:
     """Give a column's times in ISO 8601, at the precision of the source."""
-    cells = (
-        table.single(name).with_columns(TEXT.str.strip_chars()).with_columns(_iso_dates(options))
-    )
+    cells = table.single(name).with_columns(TEXT.str.strip_chars()).with_columns(iso_dates(options))
     shaped = matches(f"{re.escape(OPEN)}|-?([0-9]{{4}}(-0[1-9]|-1[0-2])?|{_DAY}({_CLOCK})?)")
     day = TEXT.str.extract(f"^({_DAY})")
     valid = shaped & (day.is_null() | day.str.to_date("%Y-%m-%d", strict=False).is_not_null())
@@ -105,7 +111,7 @@ def _mostly(cells: pl.DataFrame, pattern: str) -> bool:
     return bool(cells.select(matches(pattern).sum()).item() > cells.height / 2)
 
 
-def _iso_dates(options: ReadOptions) -> pl.Expr:
+def iso_dates(options: ReadOptions) -> pl.Expr:
     if not options.dates:
         return TEXT
     spelling = options.dates.upper()

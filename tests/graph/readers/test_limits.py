@@ -1,14 +1,18 @@
 """Reading stays inside the named file, and within bounds."""
 
+import io
 import json
+import random
 import select
 import socket
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from llmkg.errors import GraphFileError
-from llmkg.graph.readers import text
+from llmkg.graph.readers import records, text
+from llmkg.graph.readers.parquet_pages import expansion
 
 XML = """<!DOCTYPE r {}>
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:e="e:">
@@ -93,3 +97,37 @@ def test_the_line_limit_is_exact(read, write, monkeypatch):
     assert len(read(write("g.tsv", "a\tr\tb\n" + "a\tr\t" + "b" * 16 + "\n")).facts) == 2
     with pytest.raises(GraphFileError, match="line 2: longer than the limit of 20"):
         read(write("g.tsv", "a\tr\tb\n" + "a\tr\t" + "b" * 17 + "\n"))
+
+
+def parquet(**columns):
+    data = io.BytesIO()
+    pl.DataFrame(columns).with_columns(head=pl.lit("a"), relation=pl.lit("r")).write_parquet(data)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("columns", "unit"),
+    [
+        ({"tail": ["x" * 2**23]}, "bytes"),  # A page that decompresses.
+        ({"tail": ["x" * 2**14] * 2**10}, "bytes"),  # A dictionary's entry, used many times.
+        ({"tail": ["b"] * 2**17}, "cells"),
+        ({"tail": ["b"], "flags": [[True] * 2**18]}, "cells"),
+    ],
+)
+def test_a_parquet_bomb_is_refused(read, write, monkeypatch, columns, unit):
+    monkeypatch.setattr(records, "FREE_PARQUET_BYTES", 0)
+    monkeypatch.setattr(records, "FREE_EXPANSION", 0)
+    assert read(write("g.parquet", parquet(tail=["b"]))).triples == [("a", "r", "b")]
+    with pytest.raises(GraphFileError, match=f"expands to [0-9,]+ {unit}"):
+        read(write("g.parquet", parquet(**columns)))
+
+
+def test_a_parquet_file_with_damaged_headers_is_measured_or_refused():
+    data, chance, outcomes = parquet(tail=["b", "c"]), random.Random(0), set()
+    for place in range(len(data)):
+        try:
+            expansion(data[:place] + chance.randbytes(1) + data[place + 1 :])
+            outcomes.add("measured")
+        except ValueError:
+            outcomes.add("refused")
+    assert outcomes == {"measured", "refused"}

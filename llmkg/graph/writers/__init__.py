@@ -1,0 +1,1 @@
+"""Writing a graph to files from which the readers make it again."""
