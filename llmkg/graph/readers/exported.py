@@ -1,10 +1,12 @@
 """Tables that `export` wrote. They hold a batch's own columns, so nothing in them is guessed."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from llmkg.graph.batch import ENTITIES, FACTS, RELATIONS, Batch
 from llmkg.graph.readers.edges import joined_qualifiers
-from llmkg.graph.readers.header import KIND
+from llmkg.graph.readers.header import KIND, plain
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.graph.readers.table import CELLS, DATATYPE, NULL, TEXT, Table
 from llmkg.graph.readers.values import iso_dates, read_confidences, read_times, with_datatype
@@ -25,10 +27,14 @@ _REQUIRED = ("head", "relation", "tail", "id")
 
 
 def read_exported(table: Table, options: ReadOptions) -> Batch:
-    for name in table.columns.keys() - _COLUMNS:
+    known = {plain(name): name for name in _COLUMNS if name not in table.columns}
+    columns = {known.pop(plain(name), name): cells for name, cells in table.columns.items()}
+    table = replace(table, columns=columns)
+    for name in sorted(columns.keys() - _COLUMNS):
         cause = f"is not one that an export has. Delete it, or else the column {KIND!r}."
         table.refuse(table.columns[name], TEXT != "", name, cause)
-    kinds = table.single(KIND).with_columns(TEXT.replace("", None).fill_null("fact"))
+    kind = TEXT.str.strip_chars().str.to_lowercase().replace("", None).fill_null("fact")
+    kinds = table.single(KIND).with_columns(kind)
     table.refuse(kinds, ~TEXT.is_in(list(KINDS)), KIND, "is not fact, entity or relation.")
     rows = kinds.select("line", kind="text")
     for name in _COLUMNS[:-1]:

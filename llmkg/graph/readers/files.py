@@ -16,7 +16,7 @@ from llmkg.graph.readers.entities import (
     refuse_clashes,
 )
 from llmkg.graph.readers.exported import read_exported
-from llmkg.graph.readers.header import KIND, NEO4J_KEY
+from llmkg.graph.readers.header import NEO4J_KEY, is_exported
 from llmkg.graph.readers.ids import Ids
 from llmkg.graph.readers.options import FORMATS, ReadOptions
 from llmkg.graph.readers.rdf import read_rdf
@@ -72,7 +72,7 @@ def read_files(
 
     described = replace(options, format=None, columns=None, header=None, delimiter=None)
     for table in _read_described(Path(entities), described) if entities else ():
-        if KIND in table.columns:
+        if is_exported(table.columns):
             yield read_exported(table, options)
         else:
             entity_tables.append(table)
@@ -80,11 +80,11 @@ def read_files(
     ids = Ids(entity_tables, options)
     yield from (read_entities(table, ids, options) for table in entity_tables)
     for table in chain(*edge_lists):
-        exported = KIND in table.columns
+        exported = is_exported(table.columns)
         yield read_exported(table, options) if exported else read_edges(table, ids, options)
     ids.check_links_were_used()
     for table in _read_described(Path(relations), described) if relations else ():
-        yield read_exported(table, options) if KIND in table.columns else read_relations(table)
+        yield read_exported(table, options) if is_exported(table.columns) else read_relations(table)
 
 
 def format_by_name(path: Path) -> str | None:
@@ -113,7 +113,7 @@ def _interpreted(path: Path, options: ReadOptions, names: Sequence[str]) -> Iter
     """Yield a file's tables with their roles: any entity tables, then any edge lists."""
     last_roles: dict[str, str] | None = None
     for table in _read_tables(path, options, names):
-        if KIND in table.columns:
+        if is_exported(table.columns):
             yield table
             continue
         table = interpret(table, options)
@@ -127,6 +127,9 @@ def _interpreted(path: Path, options: ReadOptions, names: Sequence[str]) -> Iter
 
 def _read_described(path: Path, options: ReadOptions) -> Iterator[Table]:
     for table in _read_tables(path, options, DESCRIBED):
-        if KIND not in table.columns and "id" not in (table := interpret(table, options)).roles:
+        if (
+            not is_exported(table.columns)
+            and "id" not in (table := interpret(table, options)).roles
+        ):
             raise table.error("expected the columns id, label and description.")
         yield table

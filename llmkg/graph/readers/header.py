@@ -1,7 +1,7 @@
 """What the names of columns mean, and whether a row is made of such names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _ENDS = (
     ("head", "tail"),
@@ -48,6 +48,10 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
+def is_exported(names: Iterable[str]) -> bool:
+    return plain(KIND) in map(plain, names)
+
+
 def space_of(name: str) -> str:
     """Give "product" for `productID` or `product_id`, and "" for a name of another shape."""
     match = _NAMED_ID.fullmatch(name)
@@ -92,7 +96,7 @@ def is_header(row: Sequence[str], below: Sequence[Sequence[str]], named: bool) -
     """
     names = [cell.strip() for cell in row if cell.strip()]
     roles = find_roles(names, {})
-    if KIND in names or any(map(NEO4J_KEY.fullmatch, names)):
+    if is_exported(names) or any(map(NEO4J_KEY.fullmatch, names)):
         return True
     if {"head", "relation"} <= roles.keys():
         return True

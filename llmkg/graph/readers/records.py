@@ -127,7 +127,7 @@ def read_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
     try:
         page_bytes, values = expansion(data)
         check(page_bytes, "bytes", most_bytes)
-        scan = pl.scan_parquet(data).select(pl.exclude("__index_level_0__"))
+        scan = pl.scan_parquet(data).select(pl.exclude(r"^__index_level_\d+__$"))
         height, text_bytes = scan.select(pl.len()).collect().item(), 0
         check(max(height, values), "cells in a column", FREE_EXPANSION + 8 * size)
         for offset in range(0, height, _PARQUET_ROWS):
@@ -137,6 +137,8 @@ def read_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
                 cause = f"--columns lists {len(names)} columns, but there are {frame.width}."
                 raise file_error(path, None, cause)
             lines = pl.int_range(offset + 1, offset + 1 + frame.height, eager=True)
+            filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+            frame, lines = frame.filter(filled), lines.filter(filled)
             columns = {
                 name: cells
                 for column, series in zip(names, frame, strict=True)
@@ -149,13 +151,19 @@ def read_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
             check(text_bytes, "bytes", most_bytes)
             yield Table(path, lines, columns, typed=True, unit="row")
     except (ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise file_error(path, None, f"cannot be read as Parquet: {error}") from error
+        cause = str(error).partition("\n")[0]
+        raise file_error(path, None, f"cannot be read as Parquet: {cause}") from error
 
 
 def _columns(name: str, cells: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     dtype = cells["text"].dtype
     if isinstance(dtype, pl.List | pl.Array):
         yield from _columns(name, cells.explode("text"))
+    elif isinstance(dtype, pl.Map):
+        entries = cells.with_columns(TEXT.map.entries()).explode("text").unnest("text")
+        groups = entries.drop_nulls("key").group_by("key", maintain_order=True)
+        for (key,), group in groups:
+            yield from _columns(_nested_name(name, str(key)), group.select("line", text="value"))
     elif isinstance(dtype, pl.Struct):
         for field in cells["text"].struct.unnest():
             yield from _columns(_nested_name(name, field.name), cells.with_columns(text=field))

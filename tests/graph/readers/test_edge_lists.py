@@ -206,6 +206,17 @@ def test_parquet(read, write, name):
     assert json.loads(fact["qualifiers"]) == [["by", "7", "string"], ["by", "x", "string"]]
 
 
+def test_parquet_with_a_map_a_blank_row_and_a_data_frames_index(read, write):
+    data = io.BytesIO()
+    properties = pl.Series([{"by": "x"}, None], dtype=pl.Map(pl.String, pl.String))
+    columns = {name: [name[0], None] for name in ("head", "relation", "tail")}
+    pl.DataFrame(columns | {"properties": properties, "__index_level_1__": [0, 1]}).write_parquet(
+        data
+    )
+    (fact,) = read(write("g.parquet", data.getvalue())).facts
+    assert fact["qualifiers"] == '[["by","x","string"]]'
+
+
 def cells(alphabet):
     return st.text(alphabet, max_size=4).map(lambda middle: middle + "x")
 

@@ -110,6 +110,8 @@ def test_a_slip_in_an_edited_export_is_refused(export, loaded, old, new, message
 def test_an_export_saved_by_a_spreadsheet_reads_with_the_options(export, stored, loaded):
     path = export("g.csv", PEOPLE)
     rows = list(csv.reader(path.read_text().replace("1980-03-14", "14.03.1980").splitlines()))
+    rows[0] = [name.upper() for name in rows[0]]
+    rows[1][-1] = " Fact"
     with path.open("w", newline="", encoding="utf-8-sig") as file:
         csv.writer(file, delimiter=";").writerows(
             [[c.replace("0.5", "0,5") for c in r] for r in rows]

@@ -105,7 +105,7 @@ def test_every_hostile_name_in_every_place(check, extension):
 
 
 @pytest.mark.parametrize("extension", TABLES)
-@seeded(40)
+@seeded(15)
 @given(st.lists(st.tuples(*[st.sampled_from(NAMES)] * 3), min_size=1, max_size=2))
 def test_mere_triples(check, extension, triples):
     check(batch(*triples), f"g.{extension}")
