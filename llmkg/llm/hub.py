@@ -10,11 +10,24 @@ from llmkg.errors import InputError, ModelError
 from llmkg.progress import Progress
 
 _NEEDED = ["*.json", "model*.safetensors", "*.txt"]  # No pickles, and no code.
+_TOKENIZER = "tokenizer.json"
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "original/*"]
 
 
 def model_folder(name: str, progress: Progress) -> Path:
     """Give the folder of a model on disk or on the Hugging Face Hub."""
+    return _folder(name, _NEEDED, "*.safetensors", progress)
+
+
+def tokenizer_folder(name: str, progress: Progress) -> Path:
+    """Give a folder with a model's tokenizer, leaving its weights on the Hub."""
+    folder = _folder(name, [_TOKENIZER], _TOKENIZER, progress)
+    if not (folder / _TOKENIZER).is_file():
+        raise InputError(f"{name} has no {_TOKENIZER}.")
+    return folder
+
+
+def _folder(name: str, needed: list[str], proof: str, progress: Progress) -> Path:
     if Path(name).is_dir():
         return Path(name).resolve()
 
@@ -22,7 +35,7 @@ def model_folder(name: str, progress: Progress) -> Path:
         return Path(
             snapshot_download(
                 name,
-                allow_patterns=_NEEDED,
+                allow_patterns=needed,
                 ignore_patterns=_OTHER_RUNTIMES,
                 local_files_only=offline,
             )
@@ -30,13 +43,14 @@ def model_folder(name: str, progress: Progress) -> Path:
 
     try:
         with suppress(FileNotFoundError):
-            if any((folder := fetch(offline=True)).glob("*.safetensors")):
+            if any((folder := fetch(offline=True)).glob(proof)):
                 return folder
         files = snapshot_download(
-            name, allow_patterns=_NEEDED, ignore_patterns=_OTHER_RUNTIMES, dry_run=True
+            name, allow_patterns=needed, ignore_patterns=_OTHER_RUNTIMES, dry_run=True
         )
         size = sum(file.file_size or 0 for file in files if file.will_download)
-        progress(f"Downloading {name} ({size / 1e9:.2f} GB, once)")
+        amount = f"{size / 1e9:.2f} GB" if size > 1e8 else f"{size / 1e6:.0f} MB"
+        progress(f"Downloading {name} ({amount}, once)")
         return fetch(offline=False)
     except ValueError as error:
         raise InputError(f"{name!r} is neither a folder nor the name of a model.") from error

@@ -1,6 +1,5 @@
 """Keep the shared start of a prompt computed: in memory, and on disk for the next process."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from transformers import PreTrainedModel
 
 from llmkg.folders import cache_folder, digest, replacing
 from llmkg.llm.protocol import Prompt
+from llmkg.llm.tokens import PlainTokenizer
 from llmkg.llm.tree import TokenTree
 from llmkg.progress import Progress
 
@@ -22,19 +22,14 @@ class Prefixes:
     """Each tree starts with the shared parts of some prompts, as one chain of slots."""
 
     def __init__(
-        self,
-        model: PreTrainedModel,
-        identity: str,
-        encode: Callable[[str], list[int]],
-        opening: list[int],
-        progress: Progress,
+        self, model: PreTrainedModel, identity: str, tokenizer: PlainTokenizer, progress: Progress
     ) -> None:
         self._model, self._identity, self._progress = model, identity, progress
-        self._encode, self._opening = encode, opening
+        self._tokenizer = tokenizer
         self._trees: dict[tuple[str, ...], tuple[TokenTree, int, str]] = {}  # Oldest use first.
 
-    def tree(self, prompt: Prompt) -> tuple[TokenTree, int]:
-        """Give a prompt's tree, and the length of its shared parts.
+    def tree(self, prompt: Prompt) -> TokenTree:
+        """Give the tree that starts with a prompt's shared parts.
 
         What hangs under them is kept only for the same text, so no score depends on history.
         """
@@ -45,15 +40,13 @@ class Prefixes:
         self._trees[prompt.shared] = (tree, length, prompt.text)
         if len(self._trees) > TREES:
             del self._trees[next(iter(self._trees))]
-        return tree, length
+        return tree
 
     def _grow(self, shared: tuple[str, ...]) -> tuple[TokenTree, int, str]:
         tree, chain = TokenTree(self._model), list[int]()
-        for place, part in enumerate(shared or ("",)):
+        for part in self._tokenizer.shared(shared):
             first = len(chain)
-            chain += [] if place else self._opening
-            # Some tokenizers split line breaks otherwise when nothing follows them.
-            chain += self._encode(f"{part}A")[:-1] if part.endswith("\n") else self._encode(part)
+            chain += part
             tree.add(chain[first:], first - 1)
             if len(chain) - first < WORTH_SAVING:
                 tree.export(first)

@@ -43,7 +43,7 @@ class LanguageModel(Protocol):
 
     @property
     def usage(self) -> Usage:
-        """The totals so far."""
+        """The totals of the calling thread so far."""
 
     def count_tokens(self, text: str) -> int: ...
 
