@@ -13,11 +13,14 @@ import httpx
 import platformdirs
 import pytest
 
+from llmkg.errors import ModelError
+from llmkg.llm.served.connect import connect
 from tests.models import SMALLEST
 
 SERVE = Path(__file__).with_name("vllm-cpu") / "serve"
 VENV = platformdirs.user_cache_path("llmkg-tests") / "vllm"
 PATIENCE = 1800  # Seconds. The first start installs vLLM.
+TIMEOUT = 300  # Seconds for a request, on one busy core.
 
 
 @pytest.fixture(scope="session")
@@ -46,6 +49,23 @@ def vllm_url(tmp_path_factory):
             with suppress(ProcessLookupError, subprocess.TimeoutExpired):
                 os.killpg(server.pid, stop)
                 server.wait(20)
+
+
+@pytest.fixture(scope="session")
+def vllm(vllm_url):
+    return connect(vllm_url, timeout=TIMEOUT)
+
+
+@pytest.fixture(scope="session")
+def vllm_without_tokenizer(vllm_url):
+    """It is sent text and gives its top tokens, as other servers do."""
+
+    def unreachable(name, progress):
+        raise ModelError(f"Cannot download {name}.")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("llmkg.llm.served.connect.tokenizer_folder", unreachable)
+        return connect(vllm_url, timeout=TIMEOUT)
 
 
 def _healthy(port):

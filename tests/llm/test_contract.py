@@ -12,9 +12,15 @@ CAPITALS = ("The capital of Italy is Rome.\nThe capital of Spain is Madrid.\n",)
 CITIES = [" Paris.", " Berlin.", " Paris Hilton."]
 
 
-@pytest.fixture(params=["local"])
-def model(request, smallest):
-    return {"local": smallest}[request.param]
+@pytest.fixture(
+    params=[
+        "smallest",
+        pytest.param("vllm", marks=pytest.mark.live),
+        pytest.param("vllm_without_tokenizer", marks=pytest.mark.live),
+    ]
+)
+def model(request):
+    return request.getfixturevalue(request.param)
 
 
 def test_each_lead_gets_its_own_scores(model):
