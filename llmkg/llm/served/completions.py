@@ -18,7 +18,7 @@ TOP = 20  # The most that vLLM and Ollama give.
 TELLING = 3  # Characters. A shorter token starts too many other words to stand for one.
 UNLISTED = math.log(0.1)  # A token that is not listed, against the most that it could have.
 UNSEEN = math.log(0.01)  # Stands for the last token listed, where none is.
-_WORD = regex.compile(r" ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+")
+_WORD = regex.compile(r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[\p{P}\p{S}]+|\s+|.")
 
 Top = dict[str, float]
 
@@ -102,8 +102,8 @@ class OllamaModel(CompletionsModel):
 
 def _read(_: Json, reply: Json) -> tuple[Top, int]:
     scores = reply["choices"][0]["logprobs"]
-    if "content" in scores:  # llama.cpp answers in the form of the chat API.
-        top = _first(scores["content"])
+    if not scores or "content" in scores:  # llama.cpp answers in the form of the chat API.
+        top = _first(scores and scores["content"])
     else:
         top = {token: log_probability(each) for token, each in scores["top_logprobs"][0].items()}
     return top, computed_tokens(reply)

@@ -14,6 +14,7 @@ NEXT = {  # By how the text ends.
     "She": {" manag": 0.5, " works": 0.2, " wo": 0.1, " ": 0.05},
     " manag": {"es": 0.6, "ed": 0.3},
     " works": {".\n\n": 0.5, ".": 0.2, ",": 0.1},
+    ' ("': {"name": 0.8},
     "She ": {"4": 0.4},
 }
 
@@ -34,7 +35,9 @@ def model(request, server):
         server.offer("small", owned_by="llamacpp")
         server.routes |= {
             "/props": {"default_generation_settings": {"n_ctx": 4096}},
-            "/v1/completions": lambda r: {"choices": [{"logprobs": {"content": positions(r)}}]},
+            "/v1/completions": lambda r: {
+                "choices": [{"logprobs": (p := positions(r)) and {"content": p}}]
+            },
         }
     else:
         server.offer("small:latest", owned_by="library")
@@ -68,6 +71,11 @@ def test_words_that_share_a_token_are_followed_until_they_part(model):
 
 def test_a_stop_counts_with_the_line_breaks_joined_to_it(model):
     assert chances(model, " works.\n\n", " works, too") == pytest.approx([0.7, 0.1])
+
+
+def test_a_rival_does_not_make_the_lead_count(model):
+    [[score]] = model.choose(PROMPT, [Choice(["name"], ' ("', rivals=["\x01"])])
+    assert math.exp(score) == pytest.approx(0.8)
 
 
 def test_a_space_does_not_pass_for_every_word(model):
