@@ -32,7 +32,7 @@ VALIDATION = {
 def examples(graph, questions):
     """Give each question's finalists and its decision, with whether each is right."""
     linker = Linker(graph.graph, graph.workspace)
-    search = reasoner_for(graph.graph, graph.workspace, graph.settings, None, print)().method
+    search = reasoner_for(graph.graph, graph.workspace, graph.models)().method
     for question in questions:
         mentions = linker.link(question.text).mentions
         for topic in topics(graph.graph, question.text, mentions)[:1] if mentions else ():

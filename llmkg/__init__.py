@@ -2,6 +2,7 @@
 
 from llmkg.api import KnowledgeGraph, load
 from llmkg.errors import (
+    DatabaseError,
     GraphFileError,
     InputError,
     LlmkgError,
@@ -13,6 +14,7 @@ from llmkg.errors import (
 open = KnowledgeGraph
 
 __all__ = [
+    "DatabaseError",
     "GraphFileError",
     "InputError",
     "KnowledgeGraph",

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Self
 
 from llmkg.errors import InputError
 from llmkg.graph.facts import Relation, Triple
+from llmkg.graph.protocol import Graph, LiveGraph
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.progress import Progress, silent
 from llmkg.settings import Settings
 
 if TYPE_CHECKING:
-    from llmkg.graph.protocol import Graph
+    from llmkg.graph.batch import Batch
     from llmkg.llm.protocol import LanguageModel
     from llmkg.qa.answer import Answer
     from llmkg.qa.answering import Answerer
+    from llmkg.qa.models import Models
 
 EVIDENCE = 100  # Facts.
 AnyPath = str | Path
@@ -31,10 +36,14 @@ class Info:
     relations: int
     facts: int
     schema: tuple[Relation, ...]
+    estimated: bool = False  # The facts that a large database's properties hold.
 
 
 class KnowledgeGraph:
-    """A graph as it was when opened. Threads may share one; their questions take turns."""
+    """A file or a store as it was when opened, or a database as it is at each question.
+
+    Threads may share one; their questions take turns.
+    """
 
     def __init__(
         self,
@@ -45,26 +54,70 @@ class KnowledgeGraph:
         progress: Progress = silent,
         **options: Any,
     ) -> None:
-        """Open a graph file or a store's folder. `options` are those of the command line."""
-        from llmkg.sources import local_path, open_graph
+        """Open a file, a store's folder or a Neo4j URL. `options` are those of the command line."""
+        from llmkg.sources import is_database, local_path, open_graph
 
-        chosen = {
-            each.name: options.pop(each.name) for each in fields(Settings) if each.name in options
-        }
-        self.settings, self.path = Settings(**chosen), local_path(graph)
+        self.settings = Settings.taken_from(options)
+        self.path = None if is_database(graph) else local_path(graph)
         self._model, self._progress, self._lock = language_model, progress, threading.Lock()
-        own = Path(workspace) if workspace else None
-        opened, self.workspace = open_graph(self.path, own, ReadOptions(**options), progress)
+        own, reading = Path(workspace) if workspace else None, ReadOptions(**options)
+        opened, self.workspace = open_graph(graph, own, self.settings, reading, progress)
         self.graph: Graph = opened
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close a database's connections. Nothing else needs closing."""
+        if isinstance(self.graph, LiveGraph):
+            self.graph.close()
+
     def info(self) -> Info:
-        counts = self.graph.counts()
-        return Info(counts.entities, counts.relations, counts.facts, tuple(self.graph.relations()))
+        with self._current():
+            counts, schema = self.graph.counts(), tuple(self.graph.relations())
+        return Info(counts.entities, counts.relations, counts.facts, schema, counts.estimated)
 
     def ask(self, question: str, *, evidence: int = EVIDENCE) -> Answer:
         """Give every answer that the graph has, and at most `evidence` facts behind them."""
-        with self._lock:
+        with self._current():
             return self._answerer.ask(question, evidence)
+
+    def export(
+        self,
+        file: AnyPath,
+        *,
+        format: str | None = None,
+        entities: AnyPath | None = None,
+        relations: AnyPath | None = None,
+        lossy: bool = False,
+    ) -> dict[str, int]:
+        """Write the graph to a file, and count what `lossy` let the format leave out."""
+        from llmkg.graph.store.embedded import EmbeddedGraph
+        from llmkg.graph.store.writing import add
+        from llmkg.graph.writers.files import write_file
+        from llmkg.sources import local_path
+
+        tables = [local_path(name) if name else None for name in (entities, relations)]
+        for target in filter(None, (path := local_path(file), *tables)):
+            if self.path and target.exists() and target.samefile(self.path):
+                raise InputError(f"{target} is the graph itself. Name another file.")
+        with self._current(), TemporaryDirectory() as folder:
+            graph = self.graph
+            if isinstance(graph, LiveGraph):  # A writer reads twice, and needs the same both times.
+                add(folder, graph.batches(), self._progress)
+                graph = EmbeddedGraph(folder)
+            return write_file(
+                graph.batches,
+                path,
+                format=format,
+                entities=tables[0],
+                relations=tables[1],
+                lossy=lossy,
+                progress=self._progress,
+            )
 
     def remove(self, head: str, relation: str, tail: str) -> int:
         """Remove a fact, at all of its times, and return how many facts went."""
@@ -75,32 +128,33 @@ class KnowledgeGraph:
 
     def remove_each(self, triples: Iterable[Sequence[str]]) -> list[int | InputError]:
         """Remove facts in one change. Give for each how many went, or why its names are unclear."""
+        from llmkg.graph.resolving import Resolver
         from llmkg.graph.store.embedded import EmbeddedGraph
-        from llmkg.graph.store.resolving import Resolver
-        from llmkg.graph.store.writing import remove
 
-        if not self.path.is_dir():
+        if self.path and not self.path.is_dir():
             raise InputError(
                 f"{self.path} is a file, which llmkg never changes. "
                 f"Make a store first: llmkg load {self.path} --into FOLDER"
             )
-        with self._lock:
-            resolver = Resolver(EmbeddedGraph(self.path))
+        with self._current():
+            resolver = Resolver(EmbeddedGraph(self.path) if self.path else self.graph)
             resolved: list[list[Triple] | InputError] = []
             for triple in triples:
                 try:
                     resolved.append(resolver.triples(*triple))
                 except InputError as error:
                     resolved.append(error)
-            gone = remove(
-                self.path, [fact for each in resolved if isinstance(each, list) for fact in each]
-            )
-            self.graph = EmbeddedGraph(self.path)
-            self.__dict__.pop("_answerer", None)
+            gone = self._remove([f for each in resolved if isinstance(each, list) for f in each])
         return [
             sum(gone.pop(fact, 0) for fact in each) if isinstance(each, list) else each
             for each in resolved
         ]
+
+    @cached_property
+    def models(self) -> Models:
+        from llmkg.qa.models import Models
+
+        return Models(self.settings, self._model, self._progress)
 
     @cached_property
     def _answerer(self) -> Answerer:
@@ -108,8 +162,28 @@ class KnowledgeGraph:
         from llmkg.qa.assembly import reasoner_for
         from llmkg.qa.linking.linker import Linker
 
-        build = reasoner_for(self.graph, self.workspace, self.settings, self._model, self._progress)
+        build = reasoner_for(self.graph, self.workspace, self.models)
         return Answerer(self.graph, Linker(self.graph, self.workspace), build)
+
+    def _remove(self, triples: Sequence[Triple]) -> Counter[Triple]:
+        from llmkg.graph.store.embedded import EmbeddedGraph
+        from llmkg.graph.store.writing import remove
+
+        if isinstance(self.graph, LiveGraph):
+            return self.graph.remove(triples)
+        assert self.path
+        gone = remove(self.path, triples)
+        self.graph = EmbeddedGraph(self.path)
+        self.__dict__.pop("_answerer", None)
+        return gone
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """Take a turn, and drop what was derived from a schema that has since changed."""
+        with self._lock:
+            if isinstance(self.graph, LiveGraph) and self.graph.refresh():
+                self.__dict__.pop("_answerer", None)
+            yield
 
 
 def load(
@@ -121,12 +195,29 @@ def load(
     progress: Progress = silent,
     **options: Any,
 ) -> int:
-    """Add files to a store, making it if need be, and return how many facts were new."""
+    """Add files, stores or databases to a store or a database. Return how many facts were new."""
     from llmkg.graph.readers.files import read_files
     from llmkg.graph.store.writing import add
-    from llmkg.sources import local_path
+    from llmkg.sources import connect, is_database, local_path, open_graph
 
-    paths = [local_path(file) for file in ([files] if isinstance(files, AnyPath) else files)]
+    settings, reading = Settings.taken_from(options), ReadOptions(**options)
+    given = [files] if isinstance(files, AnyPath) else files
+    graphs = [name for name in given if is_database(name) or local_path(name).is_dir()]
+    paths = [local_path(name) for name in given if name not in graphs]
     tables = [Path(table) if table else None for table in (entities, relations)]
-    progress(f"Reading {', '.join(path.name for path in paths)}")
-    return add(local_path(into), read_files(paths, ReadOptions(**options), *tables), progress)
+
+    def batches() -> Iterator[Batch]:
+        for name in graphs:
+            graph, _ = open_graph(name, None, settings, reading, progress)
+            progress(f"Reading {graph.counts().facts:,} facts")
+            yield from graph.batches()
+        if paths:
+            progress(f"Reading {', '.join(path.name for path in paths)}")
+        yield from read_files(paths, reading, *tables)
+
+    if not is_database(into):
+        return add(local_path(into), batches(), progress)
+    from llmkg.graph.neo4j import writing
+
+    with closing(connect(into, settings)) as database:
+        return writing.add(database, batches(), progress)

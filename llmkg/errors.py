@@ -23,3 +23,11 @@ class StoreError(LlmkgError):
 
 class ModelError(LlmkgError):
     """A model cannot be loaded or run."""
+
+
+class DatabaseError(LlmkgError):
+    """A database cannot be reached, refuses, or takes too long."""
+
+
+class SlowQueryError(DatabaseError):
+    """The database ended one query at its time limit. Others may still succeed."""

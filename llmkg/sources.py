@@ -1,35 +1,68 @@
 """Open whatever a user names as GRAPH, and find its workspace."""
 
+from __future__ import annotations
+
 import hashlib
+import re
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from llmkg.errors import InputError, StoreError
 from llmkg.folders import data_folder, digest
+from llmkg.graph.protocol import Graph
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.graph.store.embedded import EmbeddedGraph
 from llmkg.progress import Progress
+from llmkg.settings import Settings
+
+if TYPE_CHECKING:
+    from llmkg.graph.neo4j.database import Database
 
 DISTRIBUTION = "llmkg-reasoner"
+_DATABASE = re.compile(r"(neo4j|bolt)(\+s|\+ssc)?://", re.IGNORECASE)
 
 
-def local_path(graph: str | Path) -> Path:
-    if "://" in str(graph):
-        raise InputError("GRAPH is a graph file or a store's folder. URLs are not supported.")
-    return Path(graph).expanduser()
+def is_database(graph: str | Path) -> bool:
+    return isinstance(graph, str) and bool(_DATABASE.match(graph))
+
+
+def local_path(name: str | Path) -> Path:
+    if "://" in str(name):
+        raise InputError("The only URLs that llmkg opens start with neo4j:// or bolt://.")
+    return Path(name).expanduser()
+
+
+def connect(url: str | Path, settings: Settings) -> Database:
+    from llmkg.graph.neo4j.database import Database  # The driver is slow to import.
+
+    return Database(str(url), settings.timeout)
 
 
 def open_graph(
-    path: Path, workspace: Path | None, options: ReadOptions, progress: Progress
-) -> tuple[EmbeddedGraph, Path]:
-    if path.is_dir():
+    graph: str | Path,
+    workspace: Path | None,
+    settings: Settings,
+    options: ReadOptions,
+    progress: Progress,
+) -> tuple[Graph, Path]:
+    if is_database(graph):
+        from llmkg.graph.neo4j.graph import Neo4jGraph
+
+        database = connect(graph, settings)
+        # Users may see different parts of one database, so each has a workspace.
+        place = database.address.partition("://")[2], database.name, database.user
+        workspace = workspace or data_folder() / "workspaces" / digest(*place)
+        chosen = settings.name_properties, settings.key_properties
+        return Neo4jGraph(database, workspace, *chosen, progress), workspace
+    if (path := local_path(graph)).is_dir():
         return EmbeddedGraph(path), workspace or path
     if not path.is_file():
         cause = "is not a regular file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {cause}. GRAPH is a graph file or a store's folder.")
+        raise InputError(f"{path} {cause}. GRAPH is a graph file, a store's folder or a Neo4j URL.")
     workspace = workspace or data_folder() / "workspaces" / digest(str(path.resolve()))
     return _indexed(path, workspace / "index", options, progress), workspace
 

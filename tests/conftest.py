@@ -1,11 +1,14 @@
 import json
+import os
+from dataclasses import fields
 
 import pytest
 
 from llmkg.llm.local import LocalModel
+from llmkg.settings import Settings
 from tests.models import SMALLEST
 
-pytest_plugins = ["tests.live.vllm"]
+pytest_plugins = ["tests.live.neo4j", "tests.live.vllm"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -13,7 +16,18 @@ def private_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("LLMKG_DATA_DIR", "LLMKG_CACHE_DIR"):
             patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
+        for each in fields(Settings):
+            patch.delenv(f"LLMKG_{each.name.upper()}", raising=False)
+        patch.setenv("LLMKG_CONFIG", os.devnull)
         yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.get_closest_marker("live"):
+        report.outcome, report.longrepr = "failed", f"A live test may not skip: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(scope="session")

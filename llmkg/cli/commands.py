@@ -15,7 +15,8 @@ from llmkg.api import EVIDENCE
 from llmkg.cli import render
 from llmkg.cli.parser import SHOWN_EVIDENCE
 from llmkg.cli.terminal import Terminal
-from llmkg.errors import GraphFileError, InputError, QuestionError
+from llmkg.errors import GraphFileError, InputError, LlmkgError, QuestionError, SlowQueryError
+from llmkg.graph.protocol import Counts
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.settings import Settings
 
@@ -25,7 +26,6 @@ def ask(options: Namespace, terminal: Terminal) -> None:
     if single == bool(options.questions) and (single or not sys.stdin.isatty()):
         raise InputError("Give a GRAPH, then either a QUESTION in quotes or --questions FILE.")
     graph = _open(options.graph, options, terminal)
-    labels = {relation.id: relation.label for relation in graph.graph.relations()}
     default = EVIDENCE if terminal.as_json else SHOWN_EVIDENCE
     evidence = default if options.evidence is None else options.evidence
     many = _read(options.questions) if options.questions else _typed()
@@ -35,13 +35,13 @@ def ask(options: Namespace, terminal: Terminal) -> None:
                 raise question
             terminal.working("Searching")
             answer = graph.ask(question, evidence=evidence)
-        except QuestionError as error:
+        except (QuestionError, SlowQueryError) as error:
             if single:
                 raise
             terminal.result({"error": str(error)}, partial(render.error, str(error)))
         else:
-            titled = bool(options.questions)
-            terminal.result(answer.to_json(), partial(render.answer, answer, labels, titled))
+            shown = partial(render.answer, answer, graph.graph, bool(options.questions))
+            terminal.result(answer.to_json(), shown)
 
 
 def load(options: Namespace, terminal: Terminal) -> None:
@@ -53,7 +53,7 @@ def load(options: Namespace, terminal: Terminal) -> None:
         progress=terminal.progress,
         **_chosen(options),
     )
-    _changed("added", added, llmkg.open(options.into), terminal)
+    _changed("added", added, llmkg.open(options.into, **_chosen(options)), terminal)
 
 
 def info(options: Namespace, terminal: Terminal) -> None:
@@ -64,11 +64,19 @@ def info(options: Namespace, terminal: Terminal) -> None:
     )
 
 
+def export(options: Namespace, terminal: Terminal) -> None:
+    graph = _open(options.graph, options, terminal)
+    tables = {"entities": options.entities, "relations": options.relations}
+    left_out = graph.export(options.file, format=options.to, lossy=options.lossy, **tables)
+    record = {"file": options.file, "left_out": left_out}
+    terminal.result(record, partial(render.exported, options.file, left_out))
+
+
 def remove(options: Namespace, terminal: Terminal) -> None:
     triple = [part for part in (options.head, options.relation, options.tail) if part is not None]
     if len(triple) != (0 if options.triples else 3):
         raise InputError("Give either HEAD RELATION TAIL or --triples FILE.")
-    graph = llmkg.open(options.graph, progress=terminal.progress)
+    graph = llmkg.open(options.graph, progress=terminal.progress, **_chosen(options))
     if not options.triples:
         _changed("removed", graph.remove(*triple), graph, terminal)
         return
@@ -101,6 +109,18 @@ def evaluate(options: Namespace, terminal: Terminal) -> None:
         terminal.result({"file": name, **asdict(figures)}, partial(render.report, name, figures))
 
 
+def doctor(options: Namespace, terminal: Terminal) -> None:
+    from llmkg.doctor import examine
+
+    chosen = _chosen(options) | {"workspace": options.workspace}
+    findings = examine(options.graph, progress=terminal.progress, **chosen)
+    failed = [finding.topic for finding in findings if finding.status == "failed"]
+    record = {"ok": not failed, "findings": [*map(asdict, findings)]}
+    terminal.result(record, partial(render.findings, findings))
+    if failed:
+        raise LlmkgError(f"To mend: the {' and the '.join(failed)}.")
+
+
 def _open(graph: str | Path, options: Namespace, terminal: Terminal) -> llmkg.KnowledgeGraph:
     chosen = _chosen(options)
     return llmkg.open(graph, workspace=options.workspace, progress=terminal.progress, **chosen)
@@ -112,7 +132,8 @@ def _chosen(options: Namespace) -> dict[str, Any]:
 
 
 def _changed(verb: str, count: int, graph: llmkg.KnowledgeGraph, terminal: Terminal) -> None:
-    counts = graph.graph.counts()
+    info = graph.info()
+    counts = Counts(info.entities, info.relations, info.facts, info.estimated)
     terminal.result({verb: count, **asdict(counts)}, partial(render.changed, verb, count, counts))
 
 

@@ -39,19 +39,26 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         metavar="N",
         help=f"the most facts to give (default: {SHOWN_EVIDENCE}, or {EVIDENCE} with --json)",
     )
-    _add_fields(ask, Settings, "answering")
 
-    load = verb("load", "load", "add graph files to a store; repeating it changes nothing")
-    load.add_argument("files", nargs="+", metavar="FILE")
-    load.add_argument("--into", required=True, metavar="GRAPH", help="the store's folder")
+    load = verb("load", "load", "add to a store or to Neo4j; repeating it changes nothing")
+    load.add_argument("files", nargs="+", metavar="FILE", help="or a store, or a Neo4j URL")
+    load.add_argument("--into", required=True, metavar="GRAPH", help="a folder, or a Neo4j URL")
     for name in ("entities", "relations"):
         load.add_argument(f"--{name}", metavar="FILE", help=f"the {name}' id, label, description")
 
     info = verb("info", "info", "count a graph's entities, relations and facts")
     _add_graph(info)
 
-    remove = verb("remove", "remove", "remove facts from a store")
-    remove.add_argument("graph", metavar="GRAPH", help="a store's folder")
+    export = verb("export", "export", "write a graph to a file, in any format that is read")
+    _add_graph(export)
+    export.add_argument("file", metavar="FILE", help="its name gives the format")
+    export.add_argument("--format", dest="to", metavar="FORMAT", help="where its name does not")
+    for name in ("entities", "relations"):
+        export.add_argument(f"--{name}", metavar="FILE", help=f"a table of its own for the {name}")
+    export.add_argument("--lossy", action="store_true", help="leave out what RDF cannot hold")
+
+    remove = verb("remove", "remove", "remove facts from a store or from Neo4j")
+    remove.add_argument("graph", metavar="GRAPH", help="a store's folder, or a Neo4j URL")
     for name in ("head", "relation", "tail"):
         remove.add_argument(name, metavar=name.upper(), nargs="?", help="an id, or a unique label")
     remove.add_argument("--triples", type=Path, metavar="FILE", help="a fact on each line, as TSV")
@@ -63,9 +70,16 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     evaluate.add_argument("--limit", type=_count, metavar="N", help="a sample of each file")
     evaluate.add_argument("--seed", type=int, default=0, help="for that sample (default: 0)")
     evaluate.add_argument("--workspace", metavar="DIR", help="where to keep the graph's indexes")
-    _add_fields(evaluate, Settings, "answering")
 
-    for reader in (ask, load, info, evaluate):
+    doctor = verb("doctor", "doctor", "check the settings, a graph and the model's server")
+    _add_graph(doctor, nargs="?")
+
+    for asker in (ask, evaluate, doctor):
+        _add_fields(asker, Settings, "answering")
+    for opener in (ask, load, info, export, remove, evaluate, doctor):
+        _add_fields(opener, Settings, "connecting")
+
+    for reader in (ask, load, info, evaluate, doctor):
         _add_fields(reader, ReadOptions, "reading files")
 
     # A parser with subcommands cannot take options between its optional arguments.
@@ -75,19 +89,20 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     return parsed
 
 
-def _add_graph(parser: ArgumentParser) -> None:
-    parser.add_argument("graph", metavar="GRAPH", help="a graph file, or a store's folder")
+def _add_graph(parser: ArgumentParser, nargs: str | None = None) -> None:
+    about = "a graph file, a store's folder, or a neo4j:// or bolt:// URL"
+    parser.add_argument("graph", metavar="GRAPH", nargs=nargs, help=about)
     parser.add_argument("--workspace", metavar="DIR", help="where to keep the graph's indexes")
 
 
 def _add_fields(parser: ArgumentParser, options: type[Settings | ReadOptions], title: str) -> None:
     group = parser.add_argument_group(title)
-    for field in fields(options):
+    for field in (each for each in fields(options) if each.metadata.get("about", title) == title):
         default = f" (default: {field.default})" if field.default else ""
         group.add_argument(
             f"--{field.name.replace('_', '-')}",
             action="store_true" if field.default is False else "store",
-            default=field.default,
+            default=None if options is Settings else field.default,  # Others may set it.
             help=field.metadata["help"] + default,
         )
 

@@ -17,8 +17,9 @@ from llmkg.graph.facts import OPEN, Fact, Node, Value
 
 if TYPE_CHECKING:
     from llmkg.api import Info
+    from llmkg.doctor import Finding
     from llmkg.evaluation.qa import Report
-    from llmkg.graph.protocol import Counts
+    from llmkg.graph.protocol import Counts, Graph
     from llmkg.qa.answer import Answer, Link
 
 SHOWN_ANSWERS = 100
@@ -31,7 +32,7 @@ _HOW = {
 }
 
 
-def answer(found: Answer, labels: Mapping[str, str], titled: bool) -> RenderableType:
+def answer(found: Answer, graph: Graph, titled: bool) -> RenderableType:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", no_wrap=True)
     grid.add_column(overflow="fold")
@@ -57,6 +58,7 @@ def answer(found: Answer, labels: Mapping[str, str], titled: bool) -> Renderable
     if found.plan:
         grid.add_row("Plan", _text(found.plan, "cyan"))
     if found.evidence:
+        labels = {relation.id: relation.label for relation in graph.relations()}
         grid.add_row("Evidence", _evidence(found, labels))
     if found.plan:
         calls = _counted(found.usage.calls, "model call")
@@ -76,7 +78,23 @@ def info(found: Info, workspace: str) -> RenderableType:
 
 
 def changed(verb: str, count: int, counts: Counts) -> RenderableType:
-    return f"{verb.capitalize()} {_counted(count, 'fact')}. The store has {_totals(counts)}."
+    return f"{verb.capitalize()} {_counted(count, 'fact')}. The graph has {_totals(counts)}."
+
+
+def exported(file: str, left_out: Mapping[str, int]) -> RenderableType:
+    lost = ", ".join(f"{count:,} {what}" for what, count in left_out.items())
+    return _text(f"Wrote {file}" + f", without {lost}" * bool(lost) + ".")
+
+
+def findings(found: Sequence[Finding]) -> RenderableType:
+    grid = Table.grid(padding=(0, 2))
+    for _ in range(3):
+        grid.add_column(overflow="fold")
+    for each in found:
+        status = Text(each.status, {"ok": "green", "note": "yellow"}.get(each.status, "bold red"))
+        remedy = [_text(each.remedy, "dim")] if each.remedy else []
+        grid.add_row(status, _text(each.topic, "bold"), Group(_text(each.found), *remedy))
+    return grid
 
 
 def removed(line: int, count: int) -> RenderableType:
@@ -160,7 +178,8 @@ def _details(fact: Fact) -> str:
 
 def _totals(counts: Counts | Info) -> str:
     entities = f"{counts.entities:,} {'entity' if counts.entities == 1 else 'entities'}"
-    return f"{_counted(counts.facts, 'fact')}, {entities}, {_counted(counts.relations, 'relation')}"
+    facts = "about " * counts.estimated + _counted(counts.facts, "fact")
+    return f"{facts}, {entities}, {_counted(counts.relations, 'relation')}"
 
 
 def _rest(count: int) -> list[Text]:

@@ -6,6 +6,7 @@ Plans are immutable and hashable, so they share their parts and serve as cache k
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -177,6 +178,14 @@ def parts(plan: Plan) -> tuple[tuple[Plan, ...], tuple[Plan, ...]]:
             return (source,), (inner,)
         case Table(source, columns):
             return (source,), columns
+
+
+def descend(plan: Plan) -> Iterator[Plan]:
+    """List the plans inside one at any depth, each after its parts, and last the plan itself."""
+    for group in parts(plan):
+        for part in group:
+            yield from descend(part)
+    yield plan
 
 
 def uses_each(plan: Plan) -> bool:

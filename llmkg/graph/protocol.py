@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from llmkg.graph.facts import Fact, Node, Relation, Term
+from llmkg.graph.facts import Fact, Node, Relation, Term, Triple
 from llmkg.graph.plan import Nodes, Plan, Step
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ class Counts:
     entities: int
     relations: int
     facts: int
+    estimated: bool = False  # A large database's properties are counted on a sample.
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,9 +78,39 @@ class Graph(Protocol):
         """List the steps that lead somewhere from each plan, in one round trip.
 
         An empty set has none. Any other set that a `Follow` reached has at least the way back.
+        For a set that would be slow to read, a database may list the steps that such nodes have.
         """
 
     def run(self, plan: Plan) -> Result: ...
 
     def evidence(self, plan: Plan, limit: int) -> Evidence:
         """Give at most `limit` facts behind a result, serving its first nodes first."""
+
+    def cypher(self, plan: Plan) -> str:
+        """Give a query for this database or, for a store, for the one that `load` makes of it."""
+
+
+@runtime_checkable
+class LiveGraph(Graph, Protocol):
+    """A graph that others change while it is open, too often to index its names each time."""
+
+    def refresh(self) -> bool:
+        """Bring `state` and the schema up to date, and tell whether `edition` has changed."""
+
+    def close(self) -> None: ...
+
+    def remove(self, triples: Sequence[Triple]) -> Counter[Triple]:
+        """Remove facts, at all of their times, in one transaction, and count those of each."""
+
+    @property
+    def edition(self) -> str:
+        """A token that changes when the schema and an index of names should be read again."""
+
+    def names_to_index(self) -> pl.DataFrame:
+        """List those of the `names` that the database cannot search by itself."""
+
+    def look_up(self, question: str, scan: bool) -> pl.DataFrame | None:
+        """List names that a question may hold, beyond the last `names_to_index`.
+
+        None means that those are still all. Without `scan`, only what is quick is tried.
+        """

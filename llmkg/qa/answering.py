@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from llmkg.errors import InputError, QuestionError
-from llmkg.graph.cypher import cypher
 from llmkg.graph.english import English
-from llmkg.graph.facts import Term, Value
-from llmkg.graph.plan import Count, Exists, Nodes, Start
-from llmkg.graph.protocol import Graph
+from llmkg.graph.facts import Term
+from llmkg.graph.plan import Count, Exists, Nodes, Plan, Start
+from llmkg.graph.protocol import Graph, Result
 from llmkg.llm.protocol import Usage
 from llmkg.qa.answer import Answer, Link
 from llmkg.qa.linking.linker import Linker
@@ -21,6 +20,7 @@ from llmkg.qa.topics import distinctions, dropped, meant, topics
 MAX_QUESTION = 2_000  # Characters.
 MAX_TOPICS = 2  # Each alternative costs a search.
 MAX_NAMESAKES = 20  # Listed when a name is ambiguous.
+MAX_COUNTED = 10_000  # Listed beside their count.
 NO_PLAN = "No chain of the graph's relations clearly matches the question."
 
 
@@ -47,9 +47,9 @@ class Answerer:
 
     def _answer(self, question: str, evidence: int) -> Answer:
         nothing = Answer(question, "not_found")
+        linking = self.linker.link(question)  # First, since indexing may find rare relations.
         if not self._labels:
             return replace(nothing, reason="The graph has no facts.")
-        linking = self.linker.link(question)
         # Beside a known name, an unknown word without a name's capital is more likely a typo.
         strangers = any(word.istitle() for text in linking.unknown for word in text.split())
         if strangers or not linking.mentions:
@@ -104,24 +104,31 @@ class Answerer:
             listed = _listed(conditions, "and")
             return replace(nothing, reason=f"{listed} looks like a filter, which is unsupported.")
 
-        results = {run(members(match.term)).nodes for match in matches[:MAX_NAMESAKES]}
+        results = {self._result(found.plan(Start((m.term,)))) for m in matches[:MAX_NAMESAKES]}
         if len(results) > 1 or len(matches) > MAX_NAMESAKES:
             reason = f"{len(matches)} things match {topic.name!r}. Say which, or give its id."
             links = self._links(topic, matches[:MAX_NAMESAKES])
             return replace(nothing, status="ambiguous", reason=reason, linked=links)
-        nothing = replace(nothing, plan=said, cypher=cypher(plan, self._is_attribute))
-        nodes = results.pop()
-        if not nodes and not isinstance(plan, Count):
+        nothing = replace(nothing, plan=said, cypher=self.graph.cypher(plan))
+        result = results.pop()
+        if not result.nodes and result.value is None:
             return replace(nothing, reason="The graph has no facts that fit the plan.")
         behind = self.graph.evidence(plan, evidence)
         return replace(
             nothing,
             status="answered",
-            answers=nodes,
-            value=len(nodes) if isinstance(plan, Count) else None,
+            answers=result.nodes,
+            value=result.value,
             evidence=behind.facts,
             evidence_truncated=behind.truncated,
         )
+
+    def _result(self, plan: Plan) -> Result:
+        """A count comes with the things counted, unless they are too many to be wanted."""
+        result = self.graph.run(plan)
+        if isinstance(plan, Count) and (result.value or 0) <= MAX_COUNTED:
+            return replace(result, nodes=self.graph.run(plan.source).nodes)
+        return result
 
     def _links(self, topic: Topic, matches: Sequence[Match]) -> tuple[Link, ...]:
         nodes = [node for node in self.graph.nodes([match.term for match in matches]) if node]
@@ -134,9 +141,6 @@ class Answerer:
     @cached_property
     def _labels(self) -> dict[str, str]:
         return {relation.id: relation.label for relation in self.graph.relations()}
-
-    def _is_attribute(self, relation: str) -> bool:
-        return isinstance(self.graph.sample(relation, 1)[0].tail, Value)
 
 
 def _check(question: str, evidence: int) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from weakref import WeakValueDictionary
 
 from llmkg.folders import digest
 from llmkg.graph.english import English
@@ -12,38 +11,25 @@ from llmkg.graph.plan import Step
 from llmkg.graph.protocol import Graph
 from llmkg.graph.wording import wording_of
 from llmkg.llm.asking import Asker
-from llmkg.llm.encoder import SentenceEncoder
-from llmkg.llm.indifferent import IndifferentModel
 from llmkg.llm.prompts import Prompts
-from llmkg.llm.protocol import LanguageModel
-from llmkg.progress import Progress
 from llmkg.qa.affinity import Lexicon
 from llmkg.qa.answering import Reasoner
 from llmkg.qa.method import Method
+from llmkg.qa.models import Models
 from llmkg.qa.presets import EntitySettings, load_preset
 from llmkg.qa.schema import Schema
 from llmkg.qa.search import PlanSearch
 from llmkg.qa.tog import EntitySearch
-from llmkg.settings import Settings
-
-# Graphs that are open together share a model's gigabytes.
-_loaded = WeakValueDictionary[tuple[str, str, str], LanguageModel]()
 
 
-def reasoner_for(
-    graph: Graph,
-    workspace: Path,
-    settings: Settings,
-    model: LanguageModel | None,
-    progress: Progress,
-) -> Callable[[], Reasoner]:
+def reasoner_for(graph: Graph, workspace: Path, models: Models) -> Callable[[], Reasoner]:
     """Check the settings now, and give a function that loads the models when first called."""
+    settings, progress = models.settings, models.progress
     preset, prompts = load_preset(settings.preset), Prompts(settings.prompts)
 
     @cache
     def build() -> Reasoner:
-        chosen = IndifferentModel() if settings.no_llm else model
-        asker = Asker(chosen or _local_model(settings, progress), prompts)
+        asker = Asker(models.language, prompts)
         verdicts = digest(asker.model.name, prompts.source("kind"), prompts.source("mutual"))
         schema = Schema(graph, asker, workspace / "schema" / f"{verdicts}.json", progress)
         method: Method
@@ -51,21 +37,11 @@ def reasoner_for(
             method = EntitySearch(graph, asker, preset)
         else:
             relations = list(schema.relations.values())
-            lexicon = Lexicon(relations, SentenceEncoder(progress), workspace / "schema")
+            lexicon = Lexicon(relations, models.encoder, workspace / "schema")
             method = PlanSearch(graph, schema, lexicon, asker, preset)
         return Reasoner(method, _english(graph, schema), lambda: asker.model.usage)
 
     return build
-
-
-def _local_model(settings: Settings, progress: Progress) -> LanguageModel:
-    key = (settings.model, settings.dtype, settings.device)
-    if (model := _loaded.get(key)) is None:
-        progress("Starting PyTorch")
-        from llmkg.llm.local import LocalModel
-
-        model = _loaded[key] = LocalModel(*key, progress)
-    return model
 
 
 def _english(graph: Graph, schema: Schema) -> English:

@@ -84,17 +84,19 @@ class Schema:
         wanted = [self.relations[id] for id in ids]
         # Large relations go first: they have the best examples, and lend their kinds to the rest.
         for relation in sorted(wanted, key=lambda relation: -relation.facts):
-            if relation.id not in self.studied:
-                self.studied[relation.id] = self._study(relation)
-        return {relation.id: self.studied[relation.id] for relation in wanted}
+            # A database may have lost a relation's last facts since they were counted.
+            if relation.id not in self.studied and (
+                facts := self._graph.sample(relation.id, SAMPLE)
+            ):
+                self.studied[relation.id] = self._study(relation, facts)
+        return {each.id: self.studied[each.id] for each in wanted if each.id in self.studied}
 
     def type_kinds(self, node: Node) -> list[str]:
         kinds = [(short(label), id) for id, label in type_labels(self._graph, node).items()]
         self.types |= kinds
         return [kind for kind, _ in kinds]
 
-    def _study(self, relation: Relation) -> Sense:
-        facts = self._graph.sample(relation.id, SAMPLE)
+    def _study(self, relation: Relation, facts: Sequence[Fact]) -> Sense:
         heads = self._kinds(relation, Step(relation.id), [fact.head for fact in facts])
         tails = self._kinds(relation, Step(relation.id, True), [fact.tail for fact in facts])
         label = short(relation.label)
@@ -160,9 +162,9 @@ class Schema:
     ) -> str:
         uses, start = [], Start(tuple(map(term_of, nodes)))
         for step in steps:
-            other = self._graph.evidence(Follow(start, step), 1).facts[0]
-            ends = (other.head.label, "_") if step.inverse else ("_", other.tail.label)
-            uses.append((ends[0], self.relations[step.relation].label, ends[1]))
+            for other in self._graph.evidence(Follow(start, step), 1).facts:
+                ends = (other.head.label, "_") if step.inverse else ("_", other.tail.label)
+                uses.append((ends[0], self.relations[step.relation].label, ends[1]))
         wording = wording_of(short(relation.label))
         role = wording.label.split()[-1:] if wording.grammar == "noun" and steps[0].inverse else []
         listed = self._asker.prompts.render("kind", "kinds").split()

@@ -103,7 +103,7 @@ class EntitySearch:
         name = f"(?:{'|'.join(map(re.escape, by_name))})"
         prompt = self._asker.prompt("tog_answer", question=question, triples=triples)
         prompt = replace(prompt, text=f"{prompt.text} yes\nAnswers:")
-        pattern = f" {name}(?:; {name}){{0,{len(by_name) - 1}}}\n+"
+        pattern = f" {name}(?:; {name}){{0,{len(by_name) - 1}}}\n\n?"
         listed = f";{self._asker.model.generate(prompt, pattern, ANSWER_TOKENS).rstrip()};"
         chosen = [path for each, path in by_name.items() if f"; {each};" in listed] or paths[:1]
 

@@ -12,13 +12,22 @@ from tests.graph.reference import Reference
 from tests.graph.strategies import seeded
 
 
-@pytest.fixture
-def both(graph_of):
-    def both(edges, entities):
-        reference = Reference(edges, {row["id"]: row for row in entities})
-        return graph_of(batch(*edges, entities=entities)), reference
+def on_random_graphs(examples, *drawn):
+    """Give a test a graph, its reference and more. Neo4j takes a second to plan each query."""
 
-    return both
+    def decorate(check):
+        def test(graph_of, request):
+            @seeded(examples // 8 if request.node.get_closest_marker("live") else examples)
+            @given(strategies.graphs, strategies.entities, st.tuples(*drawn))
+            def run(edges, entities, more):
+                reference = Reference(edges, {row["id"]: row for row in entities})
+                check(graph_of(batch(*edges, entities=entities)), reference, *more)
+
+            run()
+
+        return test
+
+    return decorate
 
 
 def same(cell, expected):
@@ -27,10 +36,8 @@ def same(cell, expected):
     return cell == pytest.approx(expected)
 
 
-@seeded(60)
-@given(strategies.graphs, strategies.entities, st.lists(strategies.plans, min_size=8, max_size=8))
-def test_results(both, edges, entities, plans):
-    graph, reference = both(edges, entities)
+@on_random_graphs(60, st.lists(strategies.plans, min_size=8, max_size=8))
+def test_results(graph, reference, plans):
     for plan in plans:
         result = graph.run(plan)
         terms = list(map(term_of, result.nodes))
@@ -48,24 +55,20 @@ def test_results(both, edges, entities, plans):
             assert terms == sorted(terms, key=reference.ahead(plan).get)
 
 
-@seeded(25)
-@given(strategies.graphs, strategies.entities, st.lists(strategies.plans, min_size=6, max_size=6))
-def test_evidence_is_real_and_admits_a_cut(both, edges, entities, plans):
-    graph, _ = both(edges, entities)
+@on_random_graphs(25, st.lists(strategies.plans, min_size=6, max_size=6))
+def test_evidence_is_real_and_admits_a_cut(graph, reference, plans):
     for plan in plans:
         whole, cut = graph.evidence(plan, 1000), graph.evidence(plan, 3)
         assert not whole.truncated
         assert len(set(whole.facts)) == len(whole.facts)
-        assert set(map(edge_of, whole.facts)) <= set(edges)
+        assert set(map(edge_of, whole.facts)) <= set(reference.edges)
         assert set(cut.facts) <= set(whole.facts)
         assert len(cut.facts) <= 3
         assert cut.truncated == (len(whole.facts) > 3)
 
 
-@seeded(40)
-@given(strategies.graphs, strategies.starts, st.lists(strategies.steps, min_size=1, max_size=3))
-def test_evidence_of_a_path_is_the_facts_on_whole_paths(both, edges, start, steps):
-    graph, reference = both(edges, [])
+@on_random_graphs(80, strategies.starts, st.lists(strategies.steps, min_size=1, max_size=3))
+def test_evidence_of_a_path_is_the_facts_on_whole_paths(graph, reference, start, steps):
     hops = [start]
     for step in steps:
         hops.append(Follow(hops[-1], step))

@@ -1,12 +1,19 @@
 """Plans as English and as Cypher."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from llmkg.graph import plan as p
-from llmkg.graph.cypher import cypher
+from llmkg.graph.cypher.layout import Home, Layout, Property, RelationshipType
+from llmkg.graph.cypher.pasting import cypher
+from llmkg.graph.cypher.syntax import identifier, literal
+from llmkg.graph.cypher.values import held_as, value_of
 from llmkg.graph.english import English
 from llmkg.graph.facts import OPEN, Time, Value
 from llmkg.graph.wording import wording_of
+from tests.graph.building import path
+from tests.graph.strategies import seeded
 
 ENGLISH = English(str, wording_of, lambda step: "")
 ANA = p.Start(("Ana",))
@@ -60,22 +67,36 @@ def test_a_plan_in_english(plan, said):
 
 
 def test_each_hop_of_a_query_is_a_set():
-    plan = p.Follow(p.Combine("except", MEMBERS, ANA), p.Step("salary"))
-    assert cypher(plan, "salary".__eq__).splitlines() == [
-        'MATCH (n:Entity) WHERE n.id IN ["Ana"]',
-        "MATCH (n)-[:`leads`]->(m)",
-        "WITH DISTINCT m AS n",
-        "MATCH (n)<-[:`member of`]-(m)",
-        "WITH DISTINCT m AS n",
-        'WITH n WHERE NOT n.id IN ["Ana"]',
-        "UNWIND [] + n.`salary` AS m",
-        "WITH DISTINCT m AS n",
-        "RETURN n AS answer",
+    people = Home("Person", ("name",), ("name",), properties={"salary": Property()})
+    layout = Layout((people,), dict.fromkeys(["leads", "member of"], RelationshipType(1)))
+    others = p.Combine("except", path("Person:Ana", "leads", "~member of"), path("Person:Ana"))
+    assert cypher(path(others, "salary"), layout).splitlines() == [
+        'MATCH (n1) WHERE n1:Person AND n1.name = "Ana"',
+        "MATCH (n1)-[:leads]->(n2)",
+        "WITH DISTINCT n2",
+        "MATCH (n2)<-[:`member of`]-(n3)",
+        "WITH DISTINCT n3",
+        'WITH * WHERE NOT (n3:Person AND n3.name = "Ana")',
+        "UNWIND [] + n3.salary AS n4",
+        "WITH DISTINCT n4",
+        "RETURN n4 AS answer",
     ]
 
 
 def test_names_cannot_end_their_quotes():
-    plan = p.Follow(p.Start(('"] DELETE n //\\u0022',)), p.Step("a`b\\u0060"))
-    first, second, *_ = cypher(plan, lambda relation: False).splitlines()
-    assert first.endswith(r'["\"] DELETE n //\u005C\u005Cu0022"]')
-    assert second == r"MATCH (n)-[:`a``b\u005Cu0060`]->(m)"
+    assert literal('"] DELETE n //\\u0022') == r'"\"] DELETE n //\u005C\u005Cu0022"'
+    assert identifier("a`b\\u0060") == r"`a``b\u005Cu0060`"
+
+
+@seeded(200)
+@given(
+    st.builds(
+        Value,
+        st.text("0123456789.-+:eETZPD", max_size=12)
+        | st.sampled_from(["true", "nan", "2024-02-30"]),
+        st.sampled_from(["string", "integer", "decimal", "double", "boolean", "date", "duration"]),
+        st.sampled_from(["", "", "en"]),
+    )
+)
+def test_a_value_is_held_without_loss(value):
+    assert value_of(held_as(value)) == value

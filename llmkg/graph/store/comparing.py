@@ -16,14 +16,15 @@ from llmkg.graph.plan import Operator
 from llmkg.graph.store.vectors import Floats, Ints, Mask
 
 # With a leading zero it is a code, such as 007, and not a number.
-_NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+NUMBER = "[+-]?((0|[1-9][0-9]*)([.][0-9]*)?|[.][0-9]+)([eE][+-]?[0-9]+)?"
+_NUMBER = re.compile(NUMBER)
 _DATE = re.compile(
     r"([+-]?\d{4,9})(?:-(\d\d)(?:-(\d\d)(?:[T ](\d\d)(?::(\d\d)(?::(\d\d)(?:[.,]\d+)?)?)?)?)?"
     r"(Z|[+-]\d\d(?::?\d\d)?)?)?",
     re.ASCII,
 )
 _CYCLE = 400  # The calendar repeats after this many years, which `datetime` needs for BC.
-_EXACT = 2.0**53  # Past this, distinct whole numbers can be one float.
+EXACT = 2.0**53  # Past this, distinct whole numbers can be one float.
 _NOWHERE = (math.nan, math.nan, False)
 
 
@@ -127,7 +128,7 @@ def compare(left: Readings, operator: Operator, right: Readings) -> Mask:
     before, after = _precedes(left, right, plain), _precedes(right, left, plain)
     if operator in ("=", "!="):
         equal = comparable & ~before & ~after
-        huge = np.abs(left.start) >= _EXACT
+        huge = np.abs(left.start) >= EXACT
         equal[huge] &= left.text[huge] == right.text[huge]
         entities = left.entity.astype(np.bool_) & right.entity.astype(np.bool_)
         equal[entities] = left.entity[entities] == right.entity[entities]

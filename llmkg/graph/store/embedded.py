@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from llmkg.graph.evidence import trace
 from llmkg.graph.facts import Fact, Node, Relation, Term
 from llmkg.graph.labels import relation_label
 from llmkg.graph.plan import (
@@ -22,9 +23,9 @@ from llmkg.graph.plan import (
 )
 from llmkg.graph.protocol import Cell, Counts, Evidence, Result
 from llmkg.graph.store.evaluation import Scope, plain_number
-from llmkg.graph.store.evidence import trace
 from llmkg.graph.store.snapshot import Snapshot
 from llmkg.graph.store.vectors import distinct, joined
+from llmkg.graph.store.witness import StoreWitness
 
 if TYPE_CHECKING:
     import polars as pl
@@ -116,7 +117,13 @@ class EmbeddedGraph:
 
     def evidence(self, plan: Plan, limit: int) -> Evidence:
         with self._reading() as store:
-            return trace(Scope(store), plan, limit)
+            return trace(StoreWitness(Scope(store)), plan, limit)
+
+    def cypher(self, plan: Plan) -> str:
+        from llmkg.graph.cypher.loaded import loaded_layout  # The driver is slow to import.
+        from llmkg.graph.cypher.pasting import cypher
+
+        return cypher(plan, loaded_layout(self, plan))
 
     def _reading(self) -> AbstractContextManager[Snapshot]:
         return self._snapshot.guarded(self.folder)

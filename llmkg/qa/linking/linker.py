@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from llmkg.graph.facts import Term
-from llmkg.graph.protocol import Graph
+from llmkg.graph.facts import Entity, Term
+from llmkg.graph.protocol import Graph, LiveGraph
 from llmkg.qa.linking.english import FUNCTION, WORDING, stem
 from llmkg.qa.linking.evidence import mention_evidence, name_evidence, unknown_spans
 from llmkg.qa.linking.index import NameIndex
@@ -15,6 +15,7 @@ from llmkg.qa.linking.question import Question
 
 _SURE = 4.0  # From this score, a mention stands whatever else the question holds.
 _DOUBT = 1.0  # Scores this close do not decide between two readings.
+_AS_NAMED = ("exact", "normalised", "alias", "id")
 _MAX_SUGGESTED = 3  # Unknown names, the likeliest, for which near names are looked up.
 
 
@@ -26,7 +27,33 @@ class Linker:
         self._folder = workspace / "names"
 
     def link(self, question: str) -> Linking:
-        index = self._index
+        graph, index = self._graph, self._index
+        if not isinstance(graph, LiveGraph):
+            return self._link(question, index)
+        # Reading every node for a new name is slow, so it waits until something is in doubt.
+        for scan in (False, True):
+            if (names := graph.look_up(question, scan)) is None:
+                return self._link(question, index)
+            gone: set[tuple[str, Term]] = set()
+            while stale := self._stale(linking := self._link(question, index.amended(names, gone))):
+                gone |= stale
+            exact = [each.matches[0].how in _AS_NAMED for each in linking.mentions]
+            if exact and all(exact) and not linking.unknown:
+                break
+        return linking
+
+    def _stale(self, linking: Linking) -> set[tuple[str, Term]]:
+        """List the matches whose entity is gone, or goes by another name."""
+        matches = [m for each in linking.mentions for m in each.matches if isinstance(m.term, str)]
+        nodes = self._graph.nodes([match.term for match in matches])
+        return {
+            (match.name, match.term)
+            for match, node in zip(matches, nodes, strict=True)
+            if not isinstance(node, Entity)
+            or match.name not in (node.id, node.label, *node.aliases)
+        }
+
+    def _link(self, question: str, index: NameIndex) -> Linking:
         parsed = Question(question, index)
         candidates = find_candidates(parsed, index)
         scores = _choose(parsed, candidates)

@@ -1,13 +1,11 @@
 """Trace a result back to its facts, doing work in proportion to the limit."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
-from llmkg.graph.facts import Value
+from llmkg.graph.facts import Fact, Value
 from llmkg.graph.plan import (
     Aggregate,
     Calculate,
@@ -24,48 +22,72 @@ from llmkg.graph.plan import (
     Plan,
     Table,
     Top,
+    descend,
     parts,
     uses_each,
 )
 from llmkg.graph.protocol import Evidence
-from llmkg.graph.store.evaluation import Scope
-from llmkg.graph.store.vectors import within
 
 # An absence has no facts, so "who has no manager" would try each node and never reach the limit.
 _PATIENCE = 500
 _REASONS_PER_FACT = 10
+Handle = Any
+"""Whatever a store knows a node by, or None for no node."""
+
+
+class Witness(Protocol):
+    """What a store has to tell. `member` is what `Each` stands for."""
+
+    def ranked(self, plan: Nodes, member: Handle) -> Iterable[Handle]:
+        """List a set in its result's order."""
+
+    def has(self, plan: Nodes, member: Handle, node: Handle) -> bool: ...
+
+    def arrivals(
+        self, plan: Follow | OnEdges, member: Handle, node: Handle
+    ) -> Iterable[tuple[Handle, Hashable, Handle]]:
+        """List the edges that put a node in a set, each between where it starts and ends."""
+
+    def pairs(self, plan: Compare, member: Handle) -> Iterable[tuple[Handle, Handle]]:
+        """List the pairs that compare as asked. A side that is no set gives None."""
+
+    def facts(self, edges: Sequence[Any]) -> Sequence[Fact]: ...
 
 
 class Claim(NamedTuple):
     """That `node` is in a plan's set or, with no node, that the plan's result is what it is."""
 
     plan: Plan
-    member: int | None  # What `Each` stands for.
-    node: int | None = None
+    member: Handle
+    node: Handle = None
 
 
 class Reason(NamedTuple):
     """One way to back a claim: by other claims and, for a step, by a fact."""
 
     premises: tuple[Claim, ...]
-    fact: tuple[Follow, int] | None = None  # The step, and the fact's row.
+    fact: tuple[Follow, Hashable] | None = None  # The step, and the edge.
 
 
-def trace(root: Scope, plan: Plan, limit: int) -> Evidence:
+def patience(limit: int) -> int:
+    """Give the most reasons that a trace tries."""
+    return _PATIENCE + _REASONS_PER_FACT * max(limit, 0)
+
+
+def trace(witness: Witness, plan: Plan, limit: int) -> Evidence:
     """Give each node of the result one whole path, and then further paths while they fit."""
-    tracer = _Tracer(root, plan)
+    tracer = _Tracer(witness, plan)
     reasons = tracer.all_reasons()
-    tried = islice(reasons, _PATIENCE + _REASONS_PER_FACT * max(limit, 0))
+    tried = islice(reasons, patience(limit))
     truncated = not all(tracer.take(reason, limit) for reason in tried) or any(reasons)
-    rows = sorted(tracer.stages, key=tracer.stages.__getitem__)
-    return Evidence(tuple(root.snapshot.read_facts(np.array(rows, np.int64))), truncated)
+    edges = sorted(tracer.stages, key=tracer.stages.__getitem__)
+    return Evidence(tuple(witness.facts(edges)), truncated)
 
 
 class _Tracer:
-    def __init__(self, root: Scope, plan: Plan) -> None:
-        self.stages: dict[int, int] = {}  # The rows taken, each with its step's place in the plan.
-        self._root = root
-        self._scopes: dict[int | None, Scope] = {None: root}
+    def __init__(self, witness: Witness, plan: Plan) -> None:
+        self.stages: dict[Hashable, int] = {}  # The edges taken, and their steps' places.
+        self._witness = witness
         self._steps = list(_steps(plan))
         self._backed: set[Claim] = set()
         self._unused: deque[Iterator[Reason]] = deque([self._reasons(Claim(plan, None))])
@@ -76,13 +98,13 @@ class _Tracer:
 
     def take(self, reason: Reason, limit: int) -> bool:
         """Take a reason with one path to each of its premises, if all of that fits."""
-        new = {row: step for step, row in self._path(reason) if row not in self.stages}
+        new = {edge: step for step, edge in self._path(reason) if edge not in self.stages}
         if len(self.stages) + len(new) > limit:
             return False
-        self.stages |= {row: self._steps.index(step) for row, step in new.items()}
+        self.stages |= {edge: self._steps.index(step) for edge, step in new.items()}
         return True
 
-    def _path(self, reason: Reason) -> Iterator[tuple[Follow, int]]:
+    def _path(self, reason: Reason) -> Iterator[tuple[Follow, Hashable]]:
         for claim in reason.premises:
             if not uses_each(claim.plan):
                 claim = claim._replace(member=None)
@@ -95,14 +117,6 @@ class _Tracer:
         if reason.fact:
             yield reason.fact
 
-    def _scope(self, member: int | None) -> Scope:
-        if member not in self._scopes:
-            self._scopes[member] = self._root.over(np.array([member]))
-        return self._scopes[member]
-
-    def _ranked(self, plan: Nodes, member: int | None) -> Iterable[int]:
-        return map(int, self._scope(member).sets(plan).ranked().nodes)
-
     def _reasons(self, claim: Claim) -> Iterator[Reason]:
         plan, member, node = claim
         if not any(_steps(plan)):
@@ -111,22 +125,22 @@ class _Tracer:
             case Count(source) | Exists(source):
                 yield from self._reasons(Claim(source, member))
             case Aggregate(_, source) | Table(source):
-                for each in self._ranked(source, member):
+                for each in self._witness.ranked(source, member):
                     yield _of_member(plan, member, each)
             case Calculate():
                 yield Reason(tuple(Claim(side, member) for side in parts(plan)[0]))
             case Compare():
                 yield from self._comparisons(plan, member)
             case _ if node is None:
-                for each in self._ranked(plan, member):
+                for each in self._witness.ranked(plan, member):
                     yield Reason((Claim(plan, member, each),))
-            case Follow() | OnEdges() if node is not None:
+            case Follow() | OnEdges():
                 yield from self._arrivals(plan, member, node)
             case Having(step):
                 yield Reason((Claim(Follow(Each(), step), node),))
             case Combine("or", left, right):
                 for side in (left, right):
-                    if within(self._scope(member).sets(side).nodes, np.array([node]))[0]:
+                    if self._witness.has(side, member, node):
                         yield Reason((Claim(side, member, node),))
             case Combine(operator, left, right):
                 sides = (left, right) if operator == "and" else (left,)
@@ -134,40 +148,29 @@ class _Tracer:
             case Filter() | Top():
                 yield _of_member(plan, member, node)
 
-    def _arrivals(self, plan: Follow | OnEdges, member: int | None, node: int) -> Iterator[Reason]:
+    def _arrivals(self, plan: Follow | OnEdges, member: Handle, node: Handle) -> Iterator[Reason]:
         step = plan if isinstance(plan, Follow) else plan.edges
-        edges = self._scope(member).edges(plan)
-        edges = edges[np.flatnonzero(edges.targets == node)]
-        ends = self._root.snapshot.column("head" if step.step.inverse else "tail", edges.rows)
-        for origin, row, end in zip(edges.origins, edges.rows, ends, strict=True):
-            premises = [Claim(step.source, member, int(origin))]
+        for origin, edge, end in self._witness.arrivals(plan, member, node):
+            premises = [Claim(step.source, member, origin)]
             if step.to is not None:
-                premises.append(Claim(step.to, member, int(end)))
-            yield Reason(tuple(premises), (step, int(row)))
+                premises.append(Claim(step.to, member, end))
+            yield Reason(tuple(premises), (step, edge))
 
-    def _comparisons(self, plan: Compare, member: int | None) -> Iterator[Reason]:
+    def _comparisons(self, plan: Compare, member: Handle) -> Iterator[Reason]:
         """Show the pairs that pass or, where none does, all that was compared."""
-        batches = self._scope(member).witnesses(plan)
-        pairs = chain.from_iterable(zip(left, right, strict=True) for _, left, right in batches)
-        for pair in chain([next(pairs, (-1, -1))], pairs):
-            yield Reason(
-                tuple(
-                    Claim(side, member, int(node) if node >= 0 else None)
-                    for side, node in zip((plan.left, plan.right), pair, strict=True)
-                    if not isinstance(side, Value)
-                )
-            )
+        pairs = iter(self._witness.pairs(plan, member))
+        for pair in chain([next(pairs, (None, None))], pairs):
+            sides = zip((plan.left, plan.right), pair, strict=True)
+            claims = (Claim(side, member, n) for side, n in sides if not isinstance(side, Value))
+            yield Reason(tuple(claims))
 
 
-def _of_member(plan: Filter | Top | Aggregate | Table, member: int | None, node: int) -> Reason:
+def _of_member(plan: Filter | Top | Aggregate | Table, member: Handle, node: Handle) -> Reason:
     inner = (Claim(part, node) for part in parts(plan)[1])
     return Reason((Claim(plan.source, member, node), *inner))
 
 
 def _steps(plan: Plan) -> Iterator[Follow]:
-    for part in chain(*parts(plan)):
-        yield from _steps(part)
-    if isinstance(plan, Follow):
-        yield plan
-    elif isinstance(plan, Having):
-        yield Follow(Each(), plan.step)
+    for part in descend(plan):
+        if isinstance(part, Follow | Having):
+            yield part if isinstance(part, Follow) else Follow(Each(), part.step)

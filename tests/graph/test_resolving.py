@@ -2,7 +2,7 @@ import pytest
 
 from llmkg.errors import InputError
 from llmkg.graph.facts import Value
-from llmkg.graph.store.resolving import Resolver
+from llmkg.graph.resolving import Resolver
 from tests.graph.building import batch
 
 FIVES = [Value("5", "integer"), Value("5")]

@@ -1,0 +1,1 @@
+"""The `Graph` that a Neo4j database holds."""

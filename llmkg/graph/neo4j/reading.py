@@ -1,0 +1,110 @@
+"""Send compiled plans to a database, and read what comes back as nodes and facts."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from llmkg.graph.cypher.layout import Layout, Quote
+from llmkg.graph.cypher.loaded import fact_of
+from llmkg.graph.cypher.steps import Rows, Sort
+from llmkg.graph.cypher.syntax import Parameters
+from llmkg.graph.cypher.values import Held, value_of
+from llmkg.graph.cypher.writer import Writer
+from llmkg.graph.facts import Entity, Fact, Node
+from llmkg.graph.labels import entity_label
+from llmkg.graph.neo4j.database import Database, Row
+from llmkg.graph.neo4j.notes import Notes
+from llmkg.graph.neo4j.queries import READ
+from llmkg.graph.neo4j.survey import VECTOR
+
+_TRUSTED = 5.0  # Seconds. Neo4j gives a deleted node's element id to another in time.
+_REMEMBERED = 10_000  # Nodes.
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A member as the database gave it."""
+
+    node: Node
+    place: str = ""  # A node's element id.
+
+    @property
+    def order(self) -> tuple[bool, str, str]:
+        return isinstance(self.node, Entity), self.node.id, self.place
+
+
+class Reader:
+    def __init__(self, database: Database, layout: Layout, notes: Notes) -> None:
+        self.database, self.layout, self.notes = database, layout, notes
+        self._located: dict[str, tuple[float, list[Found]]] = {}
+
+    def stream(
+        self, query: str, values: Mapping[str, Any], patience: float = 1
+    ) -> Iterator[Sequence[Row]]:
+        shared = {"fields": self.layout.fields, "vector": VECTOR}
+        return self.database.stream(query, {**shared, **values}, patience)
+
+    def read(self, query: str, values: Mapping[str, Any]) -> list[Row]:
+        return [row for rows in self.stream(query, values) for row in rows]
+
+    def writer(self) -> tuple[Writer, Parameters]:
+        """Start a query that goes straight to its first nodes, with or without an index."""
+
+        def among(node: str, ids: Sequence[str], quote: Quote) -> str:
+            places = [found.place for own in self.locate(ids).values() for found in own]
+            return f"elementId({node}) IN {quote(places)}"
+
+        parameters = Parameters()
+        return Writer(self.layout, parameters.add, among), parameters
+
+    def locate(self, ids: Sequence[str]) -> dict[str, list[Found]]:
+        """Find the nodes that have some ids: one for each, unless their key is not unique."""
+        now = time.monotonic()
+        known = {id: self._located.get(id, (-_TRUSTED + now, [])) for id in ids}
+        found = {id: own for id, (when, own) in known.items() if now < when + _TRUSTED}
+        fresh: dict[str, list[Found]] = defaultdict(list)
+        # Where they were last seen is tried first, since their key may have no index.
+        for by_place in (True, False):
+            missing = [id for id in known if id not in found and id not in fresh]
+            parameters = Parameters()
+            if by_place:
+                places = self.notes.places(missing) if missing else []
+                test = f"elementId(n) IN {parameters.add(places)}" if places else "false"
+            else:
+                test = self.layout.among("n", missing, parameters.add)
+            for (row,) in self.read(READ.nodes(test), parameters) if test != "false" else ():
+                if (each := self.entity(row)).node.id in known and each.node.id not in found:
+                    fresh[each.node.id] += [each] * (each not in fresh[each.node.id])
+        if len(self._located) > _REMEMBERED:
+            self._located.clear()
+        self._located |= {id: (now, own) for id, own in fresh.items()}
+        return found | fresh
+
+    def entity(self, row: Row) -> Found:
+        place, labels, fields = row
+        return Found(self.layout.entity(labels, fields), place)
+
+    def member(self, held: Held) -> Found:
+        if isinstance(held, dict):
+            return self.entity(held["node"])
+        if isinstance(held, list) and len(held) == 1:  # Only a qualifier names it.
+            return Found(Entity(held[0], entity_label(held[0])))
+        return Found(value_of(held))
+
+    def fact(self, head: Found, relation: str, tail: Found, edge: Row | None) -> Fact:
+        assert isinstance(head.node, Entity)
+        properties = edge[1] if edge and edge[0] else []
+        return fact_of(head.node, relation, tail.node, properties, self.layout.loaded)
+
+
+def sent(member: str, sort: Sort) -> str:
+    """Give the expression by which a member comes back, for `Reader.member`."""
+    if sort == Sort.NODES:
+        return f"{{node: {READ.node(member)}}}"
+    return str(READ.member(member)) if sort == Sort.BOTH else member
+
+
+def columns_of(rows: Rows) -> dict[str, str]:
+    return {"member": sent(rows.member, rows.sort), "weight": rows.weight or "0"}

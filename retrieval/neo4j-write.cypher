@@ -1,0 +1,103 @@
+{# What `load` and `remove` send. Nothing else in llmkg writes to a database. #}
+
+{% macro constraint(label, key) %}
+CREATE CONSTRAINT {{ ("llmkg" ~ label) | id }} IF NOT EXISTS
+FOR (n:{{ label | id }}) REQUIRE n.{{ key | id }} IS UNIQUE
+{% endmacro %}
+
+{% macro index(label, key) %}
+CREATE INDEX {{ ("llmkg" ~ label ~ "_" ~ key) | id }} IF NOT EXISTS
+FOR (n:{{ label | id }}) ON (n.{{ key | id }})
+{% endmacro %}
+
+{% macro entities() %}
+UNWIND $rows AS row
+MERGE (n:_Entity {id: row[0]}) ON CREATE SET n.name = row[1]
+{% endmacro %}
+
+{% macro descriptions() %}
+UNWIND $rows AS row
+MATCH (n:_Entity {id: row.id})
+WITH n, row, coalesce(n.aliases, []) AS aliases
+SET n.name = coalesce(row.label, n.name),
+  n.description = coalesce(row.description, n.description),
+  n.image = coalesce(row.image, n.image),
+  n.aliases = nullIf(aliases + [alias IN coalesce(row.aliases, []) WHERE NOT alias IN aliases], [])
+{% endmacro %}
+
+{% macro members(type) %}
+UNWIND $rows AS id
+MATCH (n:_Entity {id: id})
+SET n:{{ type | id }}
+{% endmacro %}
+
+{% macro relations() %}
+UNWIND $rows AS row
+MERGE (n:_Relation {id: row.id})
+SET n.label = coalesce(row.label, n.label), n.description = coalesce(row.description, n.description)
+{% endmacro %}
+
+{# Loads of one relation take turns, or two could each find a fact missing and both add it. #}
+{% macro turn() %}
+MERGE (turn:_Relation {id: $relation})
+SET turn.id = $relation
+WITH count(*) AS taken
+{% endmacro %}
+
+{# A list holds one type of value. Heads whose property has another are given back. #}
+{% macro properties(relation) %}
+{{ turn() }}
+UNWIND $rows AS row
+MATCH (n:_Entity {id: row[0]})
+WITH n, row, coalesce([] + n.{{ relation | id }}, []) AS held, COLLECT {
+  MATCH (n)-[r:{{ relation | id }}]->(v:_Value)
+  WHERE coalesce(r._start, r._end, r._qualifiers) IS NULL RETURN v.value
+} AS linked
+WITH n, row, held, [value IN row[1] WHERE NOT [value, valueType(value)] IN
+  [old IN held + linked | [old, valueType(old)]]] AS new
+WHERE new <> []
+WITH n, row, new, held + new AS values
+WITH *, all(value IN values WHERE valueType(value) = valueType(values[0])) AS fits
+FOREACH (_ IN CASE WHEN fits THEN [1] END |
+  SET n.{{ relation | id }} = CASE size(values) WHEN 1 THEN values[0] ELSE values END)
+RETURN sum(CASE WHEN fits THEN size(new) END), collect(CASE WHEN NOT fits THEN row[0] END)
+{% endmacro %}
+
+{% macro relationships(relation, caption, may_be_property) %}
+{{ turn() }}
+UNWIND $rows AS row
+MATCH (n:_Entity {id: row.head})
+{% if caption %}
+WITH n, row, row.tail AS value
+{% if may_be_property %}
+WHERE NOT (coalesce(row.has._start, row.has._end, row.has._qualifiers) IS NULL
+  AND any(old IN coalesce([] + n.{{ relation | id }}, []) WHERE old = value AND valueType(old) = valueType(value)))
+{% endif %}
+MERGE (m:_Value {key: row.key}) ON CREATE SET m.value = value, m.text = {{ caption }}
+{% else %}
+MATCH (m:_Entity {id: row.tail})
+{% endif %}
+WITH n, m, row WHERE NOT EXISTS {
+  MATCH (n)-[r:{{ relation | id }}]->(m)
+  WHERE all(key IN ["_start", "_end", "_qualifiers"] WHERE coalesce(r[key], "") = coalesce(row.has[key], ""))
+}
+CREATE (n)-[r:{{ relation | id }}]->(m)
+SET r = row.has
+RETURN count(r)
+{% endmacro %}
+
+{% macro unlink(relation) %}
+MATCH (n)-[r:{{ relation | id }}]->(m)
+WHERE elementId(n) = $head AND (elementId(m) IN $places OR (m:_Value AND m.value = $value))
+DELETE r
+WITH m, count(*) AS gone
+FOREACH (_ IN CASE WHEN m:_Value AND NOT EXISTS { (m)--() } THEN [1] END | DELETE m)
+RETURN sum(gone)
+{% endmacro %}
+
+{% macro unset(relation) %}
+MATCH (n) WHERE elementId(n) = $head AND $value IN [] + n.{{ relation | id }}
+WITH n, [value IN [] + n.{{ relation | id }} WHERE value <> $value] AS kept
+SET n.{{ relation | id }} = nullIf(kept, [])
+RETURN count(n)
+{% endmacro %}
