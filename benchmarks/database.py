@@ -9,10 +9,11 @@ import shutil
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
+from neo4j.exceptions import Neo4jError
 from question_sets import HERE, published
 from remembering import ChooseOnly
 
@@ -81,9 +82,8 @@ def parity(server, options):
     stored, served = (llmkg.open(each, language_model=model) for each in (kb, server.url))
     for hops in (1, 2, 3):
         same, pasted, seconds = 0, 0, []
-        for question in published(options.data / f"metaqa/{hops}hop-test.jsonl.gz")[
-            : options.limit
-        ]:
+        questions = published(options.data / f"metaqa/{hops}hop-test.jsonl.gz")
+        for question in questions[: options.limit]:
             expected, before = stored.ask(question.text), served.graph.database.seconds
             answer = served.ask(question.text)
             seconds.append(served.graph.database.seconds - before)
@@ -113,12 +113,15 @@ def samples(server, options):
             return [texts(answer)], answer.plan or answer.reason
 
         def theirs(question, chain=chain):
-            with suppress(Exception):  # A query that fails counts as no answer.
+            try:
                 reply = chain.invoke({"query": question})
-                columns = zip(*(row.values() for row in reply["result"]), strict=True)
-                cells = [{str(cell) for cell in own if cell is not None} for own in columns]
-                return cells or [set()], reply["intermediate_steps"][0]["query"]
-            return [set()], "failed"
+            except Neo4jError as error:  # It counts as no answer, which may even be right.
+                return [set()], error.message
+            columns = defaultdict(set)
+            for name, cell in (item for row in reply["result"] for item in row.items()):
+                for key, value in cell.items() if isinstance(cell, dict) else [("", cell)]:
+                    columns[name, key] |= set() if value is None else {str(value)}
+            return [*columns.values()] or [set()], reply["intermediate_steps"][0]["query"]
 
         lines = (HERE / f"questions/{name}-test.tsv").read_text("utf-8").splitlines()
         for system in (ours, theirs):
@@ -194,8 +197,11 @@ def main():
     settings = ["server.memory.pagecache.size=1g"]
     if options.measure == "samples":  # The peer reads a schema through APOC.
         (home / "plugins").mkdir(parents=True, exist_ok=True)
-        for jar in jars("org.neo4j.procedure", "apoc-core", "5.26.12").glob("apoc-*.jar"):
-            shutil.copy(jar, home / "plugins")
+        own = {jar.name.rpartition("-")[0] for jar in jars().iterdir()}
+        for part in ("apoc-core", "apoc-common"):
+            for jar in jars("org.neo4j.procedure", part, "5.26.12").iterdir():
+                if jar.name.rpartition("-")[0] not in own:
+                    shutil.copy(jar, home / "plugins")
         settings += ["dbms.security.procedures.unrestricted=apoc.meta.*"]
     with running(home, settings=settings, heap="2g") as server:
         globals()[options.measure](server, options)

@@ -5,48 +5,105 @@ The beam is guided by the present weights, so repeat it until they settle.
 
 import argparse
 import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from question_sets import published, sources, written
+from question_sets import (
+    Question,
+    edge_list,
+    facts_of,
+    published,
+    sources,
+    without_relations,
+    written,
+)
+from remembering import ChooseOnly
 from scipy.optimize import minimize
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 import llmkg
 from llmkg.folders import digest
 from llmkg.graph.plan import Start
+from llmkg.llm.local import LocalModel
 from llmkg.qa.assembly import reasoner_for
+from llmkg.qa.judge import Judge
 from llmkg.qa.linking.linker import Linker
 from llmkg.qa.presets import load_preset
+from llmkg.qa.signals import weighed
 from llmkg.qa.topics import topics
 from llmkg.settings import DEFAULT_MODEL
 
 PULL = 0.15  # Towards the present weights, for signals that few questions exercise.
 RIGHT = 0.7  # The F1 from which a reading counts as right.
+ROUNDS = 2  # The weights decide which readings get a second look, so they are fitted again.
+# For each file: its graph, and how many wordings to ask with and without the relation they need.
 VALIDATION = {
-    "metaqa": [f"metaqa/{hops}hop-valid.jsonl.gz" for hops in (1, 2, 3)],
-    "pathquestion-2h": ["pathquestion-2h/train.jsonl.gz"],
+    "metaqa/1hop-valid.jsonl.gz": ("metaqa", 130, 60),
+    "metaqa/2hop-valid.jsonl.gz": ("metaqa", 50, 36),
+    "metaqa/3hop-valid.jsonl.gz": ("metaqa", 130, 0),
+    "pathquestion-2h/train.jsonl.gz": ("pathquestion-2h", 80, 60),
 }
 
 
-def examples(graph, questions):
-    """Give each question's finalists and its decision, with whether each is right."""
+def question_sets(data, work, model):
+    """Give graphs, each with its questions."""
+    graphs = {}
+    for name, source in sources(data).items():
+        llmkg.load(into=work / digest(source), **source)
+        graphs[name] = llmkg.open(work / digest(source), language_model=model)
+        yield graphs[name], written(name, graphs[name].graph)
+    for file, (name, answerable, unanswerable) in VALIDATION.items():
+        wordings = {}
+        for question in published(data / file):
+            wordings.setdefault(question.masked, question)
+        questions, facts = list(wordings.values()), facts_of(data / name / "kb.tsv.gz")
+        yield graphs[name], questions[:answerable]
+        for kept, asked in without_relations(facts, questions, unanswerable):
+            lacking = llmkg.open(edge_list(kept, work), language_model=model, quoting="none")
+            yield lacking, [replace(question, answers=frozenset()) for question in asked]
+
+
+def cases(graph, questions):
     linker = Linker(graph.graph, graph.workspace)
     search = reasoner_for(graph.graph, graph.workspace, graph.models)().method
     for question in questions:
         mentions = linker.link(question.text).mentions
         for topic in topics(graph.graph, question.text, mentions)[:1] if mentions else ():
-            start = Start(tuple(match.term for match in topic.matches))
-            finalists = search.finalists(topic.masked, topic.matches)
-            decided = search.judge.decide(topic.masked, finalists, start)[0]
-            marks = [is_right(graph, start, each, question) for each in (*finalists, decided)]
-            yield finalists, marks[:-1], decided, marks[-1]
+            if finalists := search.finalists(topic.masked, topic.matches):
+                start = Start(tuple(match.term for match in topic.matches))
+                yield Case(search.judge, question, topic.masked, start, finalists)
 
 
-def is_right(graph, start, finalist, question):
-    found = {node.id for node in graph.graph.run(finalist.reading.nodes(start)).nodes}
-    f1 = 2 * len(found & question.answers) / (len(found) + len(question.answers) or 1)
-    return f1 >= RIGHT and finalist.reading.count == question.count
+@dataclass
+class Case:
+    judge: Judge
+    question: Question
+    masked: str
+    start: Start
+    finalists: list
+
+    def ranking(self):
+        """Give the leading readings' signals, and whether each is right once it has a direction."""
+        leading = self.finalists[:12]
+        close = [self.judge.directed(self.masked, each, self.start) for each in leading[:1]]
+        marks = [self.is_right(each) for each in (*close, *leading[1:])]
+        return [each.signals for each in leading], marks
+
+    def decision(self, preset):
+        """Give the signals of the chosen reading, whether it is right, and if it gives anything."""
+        judge = replace(self.judge, settings=preset)
+        best = judge.decide(self.masked, self.finalists, self.start)[0]
+        gives = best.reading.count or bool(self.found(best))
+        return best.support | {"bias": 1}, self.is_right(best), gives
+
+    def found(self, finalist):
+        return {node.id for node in self.judge.graph.run(finalist.reading.nodes(self.start)).nodes}
+
+    def is_right(self, finalist):
+        found, answers = self.found(finalist), self.question.answers
+        f1 = 2 * len(found & answers) / (len(found) + len(answers) or 1)
+        return f1 >= RIGHT and finalist.reading.count == self.question.count
 
 
 def fit(present, groups):
@@ -68,27 +125,34 @@ def fit(present, groups):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--limit", type=int, default=60, help="questions of each file")
     parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "llmkg-benchmark"))
     options = parser.parse_args()
-    seen = []
-    for name, source in sources(options.data).items():
-        store = Path(tempfile.gettempdir(), "llmkg-benchmark", digest(source))
-        llmkg.load(into=store, **source)
-        graph = llmkg.open(store, model=options.model)
-        files = [published(options.data / path) for path in VALIDATION.get(name, ())]
-        for questions in (*files, written(name, graph.graph)):
-            wordings = {question.masked: question for question in questions}
-            seen += examples(graph, list(wordings.values())[: options.limit])
+    options.work.mkdir(parents=True, exist_ok=True)
+    model = ChooseOnly(LocalModel(options.model), options.work / "scores.db")
+    seen = [c for each in question_sets(options.data, options.work, model) for c in cases(*each)]
+    answerable = np.array([bool(case.question.answers) for case in seen])
 
     preset = load_preset("default")
-    ranking = [([each.signals for each in finalists], marks) for finalists, marks, _, _ in seen]
-    # Answering competes with abstaining, which has no signals.
-    answering = [([best.support | {"bias": 1}, {}], [right, not right]) for *_, best, right in seen]
-    for table, groups in (("score", ranking), ("confidence", answering)):
-        print(f"\n[{table}]")
-        for signal, weight in fit(getattr(preset, table), groups).items():
-            print(f"{signal} = {weight:.2f}")
+    show("score", fit(preset.score, [case.ranking() for case in seen]))
+    for _ in range(ROUNDS):
+        decisions = [case.decision(preset) for case in seen]
+        # Answering competes with abstaining, which has no signals.
+        groups = [([own, {}], [right, not right]) for own, right, gives in decisions if gives]
+        preset = replace(preset, confidence=fit(preset.confidence, groups))
+    show("confidence", preset.confidence)
+
+    signals, right, gives = zip(*(case.decision(preset) for case in seen), strict=True)
+    confidence = expit([weighed(own, preset.confidence) for own in signals])
+    refused = (confidence < preset.threshold) | ~np.array(gives)
+    print(
+        f"\n# It refuses {refused[~answerable].sum()} of {(~answerable).sum()} without an answer,"
+    )
+    print(f"# and {refused[[*right]].sum()} right plans among {answerable.sum()} with one.")
+
+
+def show(table, weights):
+    print(f"\n[{table}]", *(f"{name} = {weight:.2f}" for name, weight in weights.items()), sep="\n")
 
 
 if __name__ == "__main__":

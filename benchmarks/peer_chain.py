@@ -54,10 +54,10 @@ class Generator:
         shared = self._tokenizer.encode(text[: text.rindex("Question:")])
         if shared != self._shared:
             self._shared, self._cache = shared, transformers.DynamicCache()
-            self._model(torch.tensor([shared]), past_key_values=self._cache, logits_to_keep=1)
+            self._model(torch.tensor([shared]), cache=self._cache, logits_to_keep=1)
         written = self._model.generate(
             torch.tensor([tokens]),
-            past_key_values=copy.deepcopy(self._cache),
+            cache=copy.deepcopy(self._cache),
             do_sample=False,
             max_new_tokens=150,
         )

@@ -1,15 +1,13 @@
 """Quality, abstention and speed of `ask` on MetaQA and PathQuestion. See docs/benchmarks.md."""
 
 import argparse
-import dbm
-import gzip
 import json
-import random
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from question_sets import published
+from question_sets import edge_list, facts_of, published, without_relations
+from remembering import ChooseOnly
 
 import llmkg
 from llmkg.evaluation.qa import Example, attempt, report
@@ -25,32 +23,6 @@ SETS = {
 }
 
 
-class ChooseOnly:
-    """A model with `choose` alone. It remembers its scores, since these sets repeat wordings."""
-
-    def __init__(self, model, path):
-        self._model, self._scores = model, dbm.open(str(path), "c")  # noqa: SIM115
-        self.name, self.context, self.count_tokens = model.name, model.context, model.count_tokens
-
-    @property
-    def usage(self):
-        return self._model.usage
-
-    def choose(self, prompt, choices):
-        keys = []
-        for choice in choices:
-            whole = digest(
-                self.name, prompt, choice.lead, sorted({*choice.options, *choice.rivals})
-            )
-            keys.append([digest(whole, option) for option in choice.options])
-        new = [i for i, own in enumerate(keys) if not all(key in self._scores for key in own)]
-        fresh = self._model.choose(prompt, [choices[i] for i in new]) if new else []
-        for place, scores in zip(new, fresh, strict=True):
-            for key, score in zip(keys[place], scores, strict=True):
-                self._scores[key] = repr(score)
-        return [[float(self._scores[key]) for key in own] for own in keys]
-
-
 class Benchmark:
     def __init__(self, options):
         self.options, self.work = options, options.work
@@ -59,7 +31,8 @@ class Benchmark:
 
     def questions(self, name):
         folder, pattern = SETS[name]
-        return published(self.options.data / folder / pattern.format(self.options.split))
+        path = self.options.data / folder / pattern.format(self.options.split)
+        return published(path, self.options.seed)
 
     def kb(self, name):
         return self.options.data / SETS[name][0] / "kb.tsv.gz"
@@ -68,7 +41,7 @@ class Benchmark:
         return llmkg.open(path, workspace=self.work / digest(str(path)), **settings)
 
     def remembering(self):
-        return ChooseOnly(self.model, self.work / "scores")
+        return ChooseOnly(self.model, self.work / "scores.db")
 
     def quality(self):
         """The default search, the same without its threshold, and the control."""
@@ -92,18 +65,15 @@ class Benchmark:
         """Ask the questions of graphs from which their topic, or a relation they need, is gone."""
         model = self.remembering()
         for name in ("metaqa-1", "pathquestion-2"):
-            with gzip.open(self.kb(name), "rt", encoding="utf-8") as file:
-                facts = [tuple(line.rstrip("\n").split("\t")) for line in file]
-            questions = self.questions(name)
+            facts, questions = facts_of(self.kb(name)), self.questions(name)
             sample = questions[: self.options.limit]
             topics = {question.topic for question in sample}
             gaps = {"entity": [([f for f in facts if topics.isdisjoint(f[::2])], sample)]}
-            gaps["relation"] = [*_without_relations(facts, questions, self.options.limit)]
+            gaps["relation"] = [*without_relations(facts, questions, self.options.limit)]
             for lacking, cases in gaps.items():
                 outcomes = []
-                for number, (kept, asked) in enumerate(cases):
-                    path = self.work / f"{name}-{lacking}-{number}.tsv"
-                    path.write_text("".join("\t".join(fact) + "\n" for fact in kept), "utf-8")
+                for kept, asked in cases:
+                    path = edge_list(kept, self.work)
                     graph = self.open(path, language_model=model, quoting="none", header="no")
                     outcomes += [attempt(graph.ask, Example(q.text, frozenset())) for q in asked]
                 show(name, f"lacking the {lacking}", outcomes, timed=False)
@@ -129,20 +99,6 @@ class Benchmark:
                 show(name, preset, own[-self.options.limit :], timed=True)
         for preset, own in outcomes.items():
             show("all", preset, own, timed=True)
-
-
-def _without_relations(facts, questions, limit):
-    """Drop the relations a third at a time, with questions whose answers only those lead to."""
-    leading_to = {}
-    for head, relation, tail in facts:
-        for end in (head, tail):
-            leading_to.setdefault(end, set()).add(relation)
-    relations = sorted({relation for _, relation, _ in facts})
-    random.Random(0).shuffle(relations)
-    for third in range(3):
-        gone = set(relations[third::3])
-        asked = [q for q in questions if all(leading_to[answer] <= gone for answer in q.answers)]
-        yield [fact for fact in facts if fact[1] not in gone], asked[: limit // 3]
 
 
 def show(name, variant, outcomes, timed):
@@ -171,6 +127,7 @@ def main():
     parser.add_argument(
         "--variants", nargs="+", help="for quality, its variants; for speed, presets"
     )
+    parser.add_argument("--seed", type=int, default=0, help="for the sample")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "llmkg-benchmark"))
     options = parser.parse_args()

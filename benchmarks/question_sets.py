@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from llmkg.folders import digest
 from llmkg.graph.plan import Combine, Follow, Start, Step
 
 HERE = Path(__file__).parent
@@ -68,3 +69,29 @@ def written(name, graph):
         plain = text.replace("[", "").replace("]", "")
         questions.append(Question(plain, topic, frozenset(answers), path.endswith("#")))
     return questions
+
+
+def facts_of(kb):
+    with gzip.open(kb, "rt", encoding="utf-8") as file:
+        return [tuple(line.rstrip("\n").split("\t")) for line in file]
+
+
+def edge_list(facts, folder):
+    """Write facts to a file that is named after them."""
+    path = folder / f"{digest(facts)}.tsv"
+    path.write_text("".join("\t".join(fact) + "\n" for fact in facts), "utf-8")
+    return path
+
+
+def without_relations(facts, questions, limit):
+    """Drop the relations a third at a time, with questions whose answers only those lead to."""
+    leading_to = {}
+    for head, relation, tail in facts:
+        for end in (head, tail):
+            leading_to.setdefault(end, set()).add(relation)
+    relations = sorted({relation for _, relation, _ in facts})
+    random.Random(0).shuffle(relations)
+    for third in range(3):
+        gone = set(relations[third::3])
+        asked = [q for q in questions if all(leading_to[answer] <= gone for answer in q.answers)]
+        yield [fact for fact in facts if fact[1] not in gone], asked[: limit // 3]

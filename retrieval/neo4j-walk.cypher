@@ -19,7 +19,7 @@ MATCH (holder:{{ labels | map("id") | join("|") }})
 {% endmacro %}
 
 {% macro walk(depth, types, checked, scannable, stand_in, value_label) %}
-UNWIND $paths AS path
+UNWIND $walk.paths AS path
 WITH path, false AS cut,
   COLLECT { MATCH (start) WHERE elementId(start) IN path.places RETURN start } + path.values AS members
 {% for hop in range(depth) %}

@@ -14,7 +14,7 @@ class Scripted:
 
     def __init__(self, meaning, says=(), context=4096):
         self.meaning = f" {meaning}\n\n"
-        self.says = {"thing", "opposite", "same", *says}
+        self.says = {"thing", "opposite", "same", "none", *says}
         self.context = context
         self.prompts = []
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from llmkg.graph.batch import Batch
 
+EXAMPLES = 16
+"""The size of a sample that shows what a relation is. A database remembers each size apart."""
 Cell = tuple[Node, ...] | int | float | bool | None
 
 

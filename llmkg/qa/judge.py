@@ -11,11 +11,10 @@ from llmkg.graph.protocol import Graph
 from llmkg.llm.asking import Asker
 from llmkg.llm.protocol import Choice
 from llmkg.qa.presets import PlanSettings
-from llmkg.qa.readings import Reading
+from llmkg.qa.readings import ANY_OTHER, Reading
 from llmkg.qa.signals import Signals, weighed
 
 SECOND_LOOKS = 3
-HOPELESS = 0.1  # A confidence that no further look would rescue.
 ALIVE = 0.5  # The log-odds that a direction gains by leading somewhere.
 
 
@@ -50,21 +49,18 @@ class Judge:
     def decide(self, question: str, finalists: Sequence[Finalist], start: Start) -> list[Finalist]:
         """Give the leading readings their directions, and look again for as long as in doubt."""
         if self.confidence(finalists[0]) >= self.settings.sure:
-            return [self._directed(question, finalists[0], start)]
+            return [self.directed(question, finalists[0], start)]
         floor = self.score(finalists[0]) - self.settings.rivalry
         close = [each for each in finalists[:SECOND_LOOKS] if self.score(each) >= floor]
-        best, *rest = self._verified(question, [self._directed(question, c, start) for c in close])
-        if HOPELESS < self.confidence(best) < self.settings.sure:
-            best = self._fitted(question, best)
+        best, *rest = self._verified(question, [self.directed(question, c, start) for c in close])
+        if self.confidence(best) < self.settings.sure:
+            best = self._covered(question, best)
         return [best, *rest]
 
     def _verified(self, question: str, finalists: Sequence[Finalist]) -> list[Finalist]:
         """Ask whether each reading, put as English, says the same as the question."""
-        phrases = [
-            "the count of " * each.reading.count + each.reading.phrase(len(each.reading.hops))
-            for each in finalists
-        ]
-        leads = [self.asker.prompts.render("verify", "reading", phrase=each) for each in phrases]
+        render = self.asker.prompts.render
+        leads = [render("verify", "reading", phrase=each.reading.said) for each in finalists]
         verdicts = self.asker.model.choose(
             self.asker.prompt("verify", question=question),
             [Choice([" same\n", " different\n"], lead) for lead in leads],
@@ -77,18 +73,15 @@ class Judge:
             ]
         )
 
-    def _fitted(self, question: str, finalist: Finalist) -> Finalist:
-        """Ask whether the sort of thing that a reading ends on would answer the question."""
-        hop, count = finalist.reading.hops[-1], finalist.reading.count
-        example = hop.sense.example
-        reply = "3" if count else (example.head if hop.inverse else example.tail).label
-        label = "count of " * count + hop.sense.label
-        right, wrong = self.asker.among(
-            "fit", ["right", "wrong"], question=question, reply=reply, label=label
-        )
-        return replace(finalist, support=finalist.support | {"fitting": right - wrong})
+    def _covered(self, question: str, finalist: Finalist) -> Finalist:
+        """Ask which word of the question the reading leaves out, and weigh "none"."""
+        prompt = self.asker.prompt("cover", question=question, phrase=finalist.reading.said)
+        [[none]] = self.asker.model.choose(prompt, [Choice([" none\n"], rivals=[" " + ANY_OTHER])])
+        # Only a model that cannot grade its opinion is ever certain.
+        log_odds = none - math.log(-math.expm1(none)) if none < 0 else 0.0
+        return replace(finalist, support=finalist.support | {"covered": log_odds})
 
-    def _directed(self, question: str, finalist: Finalist, start: Start) -> Finalist:
+    def directed(self, question: str, finalist: Finalist, start: Start) -> Finalist:
         """Ask which way to follow each relation that has one kind of thing at both ends."""
         reading = finalist.reading
         for place, hop in enumerate(finalist.reading.hops):

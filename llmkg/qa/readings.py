@@ -11,6 +11,7 @@ from llmkg.qa.schema import Sense
 COUNT = " the count of"
 UNSUPPORTED = " unsupported"
 END = " X.\n\n"
+ANY_OTHER = "\x01"  # A rival that makes the model's wish for other words count.
 KEEPING, LEAVING = " X, keeping", " X, leaving"
 
 
@@ -82,6 +83,10 @@ class Reading:
 
     def plan(self, start: Start) -> Plan:
         return Count(self.nodes(start)) if self.count else self.nodes(start)
+
+    @property
+    def said(self) -> str:
+        return "the count of " * self.count + self.phrase(len(self.hops))
 
     def phrase(self, length: int) -> str:
         """Describe what the first hops lead to."""

@@ -20,13 +20,12 @@ from llmkg.folders import replacing
 from llmkg.graph.facts import Entity, Fact, Node, Relation, Value, term_of
 from llmkg.graph.labels import relation_label
 from llmkg.graph.plan import Follow, Start, Step
-from llmkg.graph.protocol import Graph
+from llmkg.graph.protocol import EXAMPLES, Graph
 from llmkg.graph.wording import Wording, wording_of
 from llmkg.llm.asking import Asker
 from llmkg.llm.prompts import short
 from llmkg.progress import Progress, silent
 
-SAMPLE = 16  # Facts of each relation.
 SHOWN = 4  # Names that the model sees of each end.
 MUTUAL = 1.0  # Log-odds. Wrongly taking a relation as mutual adds wrong answers.
 _LITERALS = {"year": r"(1\d|20)\d\d", "date": r"-?\d{4}-\d\d(-\d\d.*)?", "value": r"[-+]?[\d.,]+"}
@@ -86,7 +85,7 @@ class Schema:
         for relation in sorted(wanted, key=lambda relation: -relation.facts):
             # A database may have lost a relation's last facts since they were counted.
             if relation.id not in self.studied and (
-                facts := self._graph.sample(relation.id, SAMPLE)
+                facts := self._graph.sample(relation.id, EXAMPLES)
             ):
                 self.studied[relation.id] = self._study(relation, facts)
         return {each.id: self.studied[each.id] for each in wanted if each.id in self.studied}

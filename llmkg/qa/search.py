@@ -16,14 +16,23 @@ from llmkg.qa.judge import Finalist, Judge
 from llmkg.qa.linking.mentions import Match
 from llmkg.qa.method import Found, Topic
 from llmkg.qa.presets import PlanSettings
-from llmkg.qa.readings import COUNT, END, KEEPING, UNSUPPORTED, Hop, Reading, hops_of, readings
+from llmkg.qa.readings import (
+    ANY_OTHER,
+    COUNT,
+    END,
+    KEEPING,
+    UNSUPPORTED,
+    Hop,
+    Reading,
+    hops_of,
+    readings,
+)
 from llmkg.qa.retrieval import Paths, explore, shortlist
 from llmkg.qa.schema import Schema, Sense
 from llmkg.qa.signals import Evidence, weighed
 
 NAMED = 0.65  # From this similarity, a word of the question names a type.
 RESERVED = 400  # Tokens of the context that are left for the question and its options.
-_ANYTHING_ELSE = "\x01"  # A rival that makes the model's wish for other words count.
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,8 +137,8 @@ class PlanSearch:
 def _rivals(hops: Sequence[Hop]) -> Callable[[Words], list[str]]:
     """Give what else the model could say at each point, whether or not the graph has it."""
     kinds = {hop.words[0] for hop in hops}
-    openings = [*kinds, f" the {_ANYTHING_ELSE}", COUNT, UNSUPPORTED]
-    labels = [*{hop.words[1] for hop in hops}, _ANYTHING_ELSE]
+    openings = [*kinds, f" the {ANY_OTHER}", COUNT, UNSUPPORTED]
+    labels = [*{hop.words[1] for hop in hops}, ANY_OTHER]
 
     def rivals(words: Words) -> list[str]:
         if words and words[-1] in kinds:

@@ -124,3 +124,11 @@ def test_bad_usage_exits_with_2_and_its_cause(run, arguments, cause):
     message = run(*arguments, status=2)
     assert cause in message
     assert "secret" not in message
+
+
+def test_an_export_loads_again_and_never_replaces_its_graph(graph_file, tmp_path, capsys):
+    graph, copy = str(graph_file(["Zoe|manages|Abe"])), str(tmp_path / "copy.ttl")
+    assert main(["export", graph, copy, "--json"]) == main(["info", copy, "--json"]) == 0
+    written, info = map(json.loads, capsys.readouterr().out.splitlines())
+    assert (written, info["facts"]) == ({"file": copy, "left_out": {}}, 1)
+    assert main(["export", graph, graph]) == 2

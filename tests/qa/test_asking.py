@@ -221,3 +221,18 @@ def test_the_schema_is_studied_once(graph_file):
         llmkg.open(path, language_model=model).ask("Who does Abe manage?")
     studied = [sum(prompt.text.endswith("Kind:") for prompt in model.prompts) for model in models]
     assert studied == [1, 0]
+
+
+def test_the_model_sees_no_entity_of_a_typed_graph(graph_file):
+    people = [{"id": name, "type": "Person"} for name in ("Zoe", "Abe", "Kim")]
+    model = Scripted('the person ("manages") of X.', ["b", "different"])
+    llmkg.open(graph_file(CHAIN, people), language_model=model).ask("Who manages Abe?")
+    seen = " ".join(map(str, model.prompts))
+    assert "Not covered" in seen
+    assert not any(name in seen for name in ("Zoe", "Abe", "Kim"))
+
+
+def test_a_large_count_does_not_list_what_it_counts(ask, monkeypatch):
+    monkeypatch.setattr("llmkg.qa.answering.MAX_COUNTED", 1)
+    answer = ask(PAPERS, "How many did Ana write?", 'the count of the thing ("wrote") of X.', "a")
+    assert (answer.value, answer.answers, len(answer.evidence)) == (2, (), 2)

@@ -66,7 +66,8 @@ class Stepper:
             sort |= Sort.NODES if type.facts > type.to_values else Sort.NOTHING
         return sort
 
-    def follow(self, source: Rows, step: Step, with_edge: bool) -> Edges:
+    def follow(self, source: Rows, step: Step, with_edge: bool, into: str = "") -> Edges:
+        """`into` lists the element ids of the only nodes that matter at the end, as a hint."""
         name, origin, end = identifier(step.relation), source.member, self.fresh("n")
         edge = self.fresh("r") if with_edge else ""
         type, holders = self.layout.types.get(step.relation), self.layout.holders.get(step.relation)
@@ -79,7 +80,11 @@ class Stepper:
 
         ways: list[list[str]] = []
         if type and Sort.NODES in usable:
-            ways.append([*only[Sort.NODES], *self._along(origin, f"{edge}:{name}", end, step)])
+            # With both ends bound, Neo4j goes from the one of lower degree.
+            bound = [f"MATCH ({end}) WHERE elementId({end}) IN {into}", "WITH * SKIP 0"]
+            bound *= bool(into) and not type.to_values
+            along = self._along(origin, f"{edge}:{name}", end, step)
+            ways.append([*only[Sort.NODES], *bound, *along])
         if type and type.to_values and Sort.VALUES in usable:
             stand_in = self.fresh("v")
             found = f"MATCH {self.stand_in(stand_in, origin)}"

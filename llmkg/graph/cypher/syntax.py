@@ -40,8 +40,9 @@ class Parameters(dict[str, Any]):
     """Collects the values of a query that llmkg sends."""
 
     def add(self, held: Held) -> str:
-        self[name := f"p{len(self)}"] = held
-        return f"${name}"
+        # Neo4j plans a query again for each size of a list, unless it is inside a map.
+        self[name := f"p{len(self)}"] = {"all": held} if isinstance(held, list) else held
+        return f"${name}.all" if isinstance(held, list) else f"${name}"
 
 
 def block(opening: str, clauses: list[str]) -> str:

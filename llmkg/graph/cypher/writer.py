@@ -129,11 +129,13 @@ class Writer:
             parts.append(Rows([f"UNWIND {self._quote(values)} AS {value}"], value, Sort.VALUES))
         return self._united(parts) if parts[1:] else parts[0]
 
-    def edges(self, plan: Follow, each: Rows | None, with_edge: bool = False) -> Edges:
+    def edges(
+        self, plan: Follow, each: Rows | None, with_edge: bool = False, into: str = ""
+    ) -> Edges:
         source = plan.source
         origins = self.given(source.terms) if isinstance(source, Start) else self.rows(source, each)
         with_edge = with_edge or bool(plan.during or plan.where)
-        found = self.stepper.follow(origins, plan.step, with_edge)
+        found = self.stepper.follow(origins, plan.step, with_edge, into)
         tests = [overlapping(found.edge, plan.during, self._quote)] if plan.during else []
         for test in plan.where:
             term, terms = self.fresh("x"), self.stepper.qualifier(found.edge, test.name)

@@ -18,7 +18,7 @@ from llmkg.graph.neo4j.survey import Survey
 _SCHEMA = dict.fromkeys(("name", "role", "key", "datatype", "language"), pl.String)
 _LONGEST = 300  # Characters. Nobody types a longer value to name it.
 _MOST_WORDS = 12  # In a name that is looked up exactly.
-_MOST_SEARCHES = 40
+_MOST_SEARCHED = 60  # Words of a question.
 _HITS = 60  # Of each search: enough to see that a part of a name fits too many.
 _LUCENE = re.compile(r'["\\]')
 
@@ -91,12 +91,12 @@ def _phrases(question: str) -> list[str]:
 
 def _searches(question: str) -> list[str]:
     """Give Lucene only quoted text and plain lower-case words, so that nothing is syntax."""
-    words = re.findall(r"\w+", question.lower())
-    near = [f"{word} {word}~{1 + (len(word) > 4)}" if len(word) > 2 else word for word in words]
-    quoted = ['"' + _LUCENE.sub(r"\\\g<0>", piece) + '"' for piece in question.split()]
+    words = re.findall(r"\w+", question.lower())[:_MOST_SEARCHED]
+    near = [f"{word} {word}~{1 + (len(word) > 4)}" if len(word) > 3 else word for word in words]
+    pieces = question.split()[:_MOST_SEARCHED]
+    quoted = ['"' + _LUCENE.sub(r"\\\g<0>", piece) + '"' for piece in pieces]
     pairs = [f"+({one}) +({other})" for one, other in pairwise(near)]
-    whole = [" ".join(near[:_MOST_SEARCHES])] if near else []
-    return [*whole, *pairs[:_MOST_SEARCHES], *quoted[:_MOST_SEARCHES], *near[:_MOST_SEARCHES]]
+    return [*filter(None, dict.fromkeys([" ".join(words), *pairs, *quoted, *near]))]
 
 
 def _table(nodes: Iterable[Node]) -> pl.DataFrame:

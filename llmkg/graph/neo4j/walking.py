@@ -10,15 +10,15 @@ from llmkg.graph.cypher.layout import VALUE, Home
 from llmkg.graph.cypher.values import held_as, value_of
 from llmkg.graph.facts import Fact, Term, Value, term_of
 from llmkg.graph.neo4j.queries import WALK
-from llmkg.graph.neo4j.reading import Reader, columns_of
+from llmkg.graph.neo4j.reading import Found, Reader, columns_of
 from llmkg.graph.plan import Follow, Nodes, Start, Step
+from llmkg.graph.protocol import EXAMPLES
 
 CAP = 200  # The steps of a larger set are those that nodes reached in this way are known to have.
 _BOUNDS = {"cap": CAP, "edges": 5 * CAP, "few": 10, "dense": 50}
 _SCANNED = 3_000  # Nodes that may be searched for a value at each hop.
 _SPELLED_OUT = 40  # Up to this many types, every walk has them all, and so one text.
 _DEPTH = 2  # Shorter paths get the same query.
-_EXAMPLES = 25  # Facts of a relation, from whose ends its company is learned.
 _PATHS_AT_ONCE = 100
 
 
@@ -55,7 +55,7 @@ class Walker:
             paths = [
                 _Path([term_of(f.tail if step.inverse else f.head) for f in facts])
                 for step in steps
-                for facts in [self.sample(step.relation, _EXAMPLES)]
+                for facts in [self.sample(step.relation, EXAMPLES)]
             ]
             chunks = (
                 paths[at : at + _PATHS_AT_ONCE] for at in range(0, len(paths), _PATHS_AT_ONCE)
@@ -89,7 +89,8 @@ class Walker:
         few = len(layout.types) <= _SPELLED_OUT
         in_play = {step.relation for path in paths for step in path.steps}
         types = [type for type in layout.types if few or type in in_play]
-        located = reader.locate([t for path in paths for t in path.terms if isinstance(t, str)])
+        ids = [term for path in paths for term in path.terms if isinstance(term, str)]
+        located: dict[Term, list[Found]] = dict(reader.locate(ids).items())
 
         def sent(step: Step) -> dict[str, Any]:
             holders = layout.holders.get(step.relation, ())
@@ -100,9 +101,7 @@ class Walker:
 
         starts = [
             {
-                "places": [
-                    f.place for t in path.terms if isinstance(t, str) for f in located.get(t, ())
-                ],
+                "places": [found.place for term in path.terms for found in located.get(term, ())],
                 "values": [held_as(term) for term in path.terms if isinstance(term, Value)],
                 "steps": [sent(step) for step in path.steps],
             }
@@ -114,7 +113,12 @@ class Walker:
         query = WALK.walk(
             depth, types, checked, [home.label for home in self._scanned], stand_in, VALUE
         )
-        values = {"paths": starts, "checked": checked, "keys": list(layout.holders), **_BOUNDS}
+        values = {
+            "walk": {"paths": starts},
+            "checked": checked,
+            "keys": list(layout.holders),
+            **_BOUNDS,
+        }
         [(sets, holdings)] = reader.read(query, values)
 
         held = defaultdict(set)

@@ -17,7 +17,7 @@ from llmkg.graph.facts import Fact, Value
 from llmkg.graph.neo4j.queries import READ
 from llmkg.graph.neo4j.reading import Found, Reader, columns_of, sent
 from llmkg.graph.neo4j.running import ordered
-from llmkg.graph.plan import Compare, Follow, Nodes, OnEdges, Start, uses_each
+from llmkg.graph.plan import Compare, Each, Follow, Nodes, OnEdges, Start, uses_each
 
 Arrival = tuple[Found, tuple[str, Fact], Found]
 
@@ -91,7 +91,9 @@ class DatabaseWitness:
         if isinstance(plan, OnEdges):
             (edges, reached), step = writer.carried(plan, each), plan.edges.step
         else:
-            edges, step = writer.edges(plan, each, with_edge=True), plan.step
+            few = isinstance(plan.source, Start | Each)
+            into = parameters.add([node.place for node in nodes]) if few else ""
+            edges, step = writer.edges(plan, each, True, into), plan.step
             reached = edges.ends
         quota = 2 + 2 * self._enough // len(nodes)
         parts = [

@@ -47,8 +47,9 @@ def add(database: Database, batches: Iterable[Batch], progress: Progress = silen
         _send(database, WRITE.entities(), labels.iter_rows())
         added, done = 0, 0
         for batch in staged.batches():
-            for (relation,), facts in batch.facts.group_by("relation", maintain_order=True):
+            if len(batch.facts):
                 progress(f"Writing facts: {done:,} of {staged.counts().facts:,}")
+            for (relation,), facts in batch.facts.group_by("relation", maintain_order=True):
                 added += _add_facts(database, relation, facts.to_dicts(), relation not in unfit)
                 done += len(facts)
             _describe(database, batch)

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from llmkg.arrays import Arrays, pack, unpack
 from llmkg.folders import replacing
 from llmkg.graph.facts import Entity, Term, Value
-from llmkg.graph.protocol import Graph, LiveGraph
+from llmkg.graph.protocol import EXAMPLES, Graph, LiveGraph
 from llmkg.qa.linking.english import ARTICLES, stem, words_by_frequency
 from llmkg.qa.linking.forms import Form, forms_of
 from llmkg.qa.linking.text import is_unspaced, key_of, words_of
@@ -31,7 +31,7 @@ from llmkg.qa.linking.text import is_unspaced, key_of, words_of
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT = 2  # Raise it with any change to the arrays, to `text.py` or to `forms.py`.
+FORMAT = 3  # Raise it with any change to the arrays, to `text.py` or to `forms.py`.
 MAX_WORDS = 32
 _MAX_SHORTENED = 50  # A short form that fits more names than this picks out none of them.
 _COLUMNS = ("name", "role", "key", "datatype", "language")
@@ -247,7 +247,7 @@ def _schema_labels(graph: Graph) -> list[str]:
         {
             kind
             for relation in relations
-            for fact in graph.sample(relation.id, 5)
+            for fact in graph.sample(relation.id, EXAMPLES)
             for node in (fact.head, fact.tail)
             if isinstance(node, Entity)
             for kind in node.types
