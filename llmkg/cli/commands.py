@@ -16,7 +16,6 @@ from llmkg.cli import render
 from llmkg.cli.parser import SHOWN_EVIDENCE
 from llmkg.cli.terminal import Terminal
 from llmkg.errors import GraphFileError, InputError, LlmkgError, QuestionError, SlowQueryError
-from llmkg.graph.protocol import Counts
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.settings import Settings
 
@@ -133,8 +132,8 @@ def _chosen(options: Namespace) -> dict[str, Any]:
 
 def _changed(verb: str, count: int, graph: llmkg.KnowledgeGraph, terminal: Terminal) -> None:
     info = graph.info()
-    counts = Counts(info.entities, info.relations, info.facts, info.estimated)
-    terminal.result({verb: count, **asdict(counts)}, partial(render.changed, verb, count, counts))
+    counts = {"entities": info.entities, "relations": info.relations, "facts": info.facts}
+    terminal.result({verb: count, **counts}, partial(render.changed, verb, count, info))
 
 
 def _read(path: Path) -> Iterator[str | QuestionError]:

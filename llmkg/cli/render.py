@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from llmkg.api import Info
     from llmkg.doctor import Finding
     from llmkg.evaluation.qa import Report
-    from llmkg.graph.protocol import Counts, Graph
+    from llmkg.graph.protocol import Graph
     from llmkg.qa.answer import Answer, Link
 
 SHOWN_ANSWERS = 100
@@ -77,7 +77,7 @@ def info(found: Info, workspace: str) -> RenderableType:
     return Group(*heading, "", table, *rest) if found.schema else Group(*heading)
 
 
-def changed(verb: str, count: int, counts: Counts) -> RenderableType:
+def changed(verb: str, count: int, counts: Info) -> RenderableType:
     return f"{verb.capitalize()} {_counted(count, 'fact')}. The graph has {_totals(counts)}."
 
 
@@ -176,7 +176,7 @@ def _details(fact: Fact) -> str:
     return f"  ({', '.join(said)})" if said else ""
 
 
-def _totals(counts: Counts | Info) -> str:
+def _totals(counts: Info) -> str:
     entities = f"{counts.entities:,} {'entity' if counts.entities == 1 else 'entities'}"
     facts = "about " * counts.estimated + _counted(counts.facts, "fact")
     return f"{facts}, {entities}, {_counted(counts.relations, 'relation')}"

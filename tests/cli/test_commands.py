@@ -111,7 +111,7 @@ def test_eval_reports_each_question_file(run):
     [
         (["info", "none.tsv"], "none.tsv does not exist"),
         (["info", "."], "not a store"),
-        (["info", "neo4j://user:secret@localhost"], "URLs"),
+        (["info", "neo4j://user:secret@localhost"], "no credentials"),
         (["ask", "graph.tsv"], "QUESTION"),
         (["ask", "graph.tsv", QUESTION, "--preset", "best"], "default, tog, tog-r"),
         (["ask", "graph.tsv", QUESTION, "--dtype", "int4"], "--dtype is one of"),

@@ -223,10 +223,12 @@ def test_the_schema_is_studied_once(graph_file):
     assert studied == [1, 0]
 
 
-def test_the_model_sees_no_entity_of_a_typed_graph(graph_file):
+def test_the_model_sees_no_entity_of_a_typed_graph(graph_file, tmp_path):
+    (preset := tmp_path / "doubting.toml").write_text("sure = 1.0")
     people = [{"id": name, "type": "Person"} for name in ("Zoe", "Abe", "Kim")]
     model = Scripted('the person ("manages") of X.', ["b", "different"])
-    llmkg.open(graph_file(CHAIN, people), language_model=model).ask("Who manages Abe?")
+    graph = llmkg.open(graph_file(CHAIN, people), language_model=model, preset=preset)
+    graph.ask("Who manages Abe?")
     seen = " ".join(map(str, model.prompts))
     assert "Not covered" in seen
     assert not any(name in seen for name in ("Zoe", "Abe", "Kim"))

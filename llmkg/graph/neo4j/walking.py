@@ -73,7 +73,8 @@ class Walker:
     def _path(self, plan: Nodes) -> _Path:
         steps: list[Step] = []
         while isinstance(plan, Follow) and not (plan.during or plan.where or plan.to):
-            plan, steps = plan.source, [plan.step, *steps]
+            steps.insert(0, plan.step)
+            plan = plan.source
         if isinstance(plan, Start):
             return _Path(plan.terms, tuple(steps))
         writer, parameters = self.reader.writer()
