@@ -48,6 +48,11 @@ class Evidence:
     truncated: bool = False
 
 
+def largest(relations: Sequence[Relation]) -> list[Relation]:
+    """Pick as many as are worth a sample each, which costs a database a query."""
+    return sorted(relations, key=lambda relation: -relation.facts)[:200]
+
+
 class Graph(Protocol):
     """A graph that can be read. Every result comes in a stable order."""
 

@@ -25,7 +25,7 @@ from llmkg.qa.tog import EntitySearch
 def reasoner_for(graph: Graph, workspace: Path, models: Models) -> Callable[[], Reasoner]:
     """Check the settings now, and give a function that loads the models when first called."""
     settings, progress = models.settings, models.progress
-    preset, prompts = load_preset(settings.preset), Prompts(settings.prompts)
+    preset, prompts = load_preset(settings.preset, settings.no_llm), Prompts(settings.prompts)
 
     @cache
     def build() -> Reasoner:

@@ -39,7 +39,7 @@ class EntitySettings:
     score_entities: bool
 
 
-def load_preset(name: str) -> PlanSettings | EntitySettings:
+def load_preset(name: str, no_llm: bool = False) -> PlanSettings | EntitySettings:
     """Read a shipped preset, or a file. What a file leaves out is as its method's preset has it."""
     shipped = sorted(path.name[:-5] for path in _SHIPPED.iterdir() if path.name.endswith(".toml"))
     try:
@@ -52,7 +52,10 @@ def load_preset(name: str) -> PlanSettings | EntitySettings:
             f"--preset is one of {', '.join(shipped)}, or a TOML file. {name}: {cause}."
         ) from error
     entities = given.get("method") == "entities"
-    settings = _merged(_shipped("tog" if entities else "default"), given, name)
+    settings = _shipped("tog" if entities else "default")
+    if no_llm and not entities:
+        settings = _merged(settings, _shipped("no-llm"), "no-llm")
+    settings = _merged(settings, {} if name == "default" else given, name)
     if settings.pop("method") not in ("plans", "entities"):
         raise InputError(f'{name}: method is "plans" or "entities".')
     if not entities and settings["score"]["model"] <= 0:

@@ -267,6 +267,16 @@ def test_namesakes_are_never_merged(opened, database, tmp_path):
     assert llmkg.open(tmp_path / "copy").info().entities == 2
 
 
+def test_a_node_with_no_properties_can_be_passed_but_not_named(opened):
+    graph = opened(
+        "UNWIND ['Ana', 'Bo'] AS name "
+        "CREATE (:Person {name: name})-[:HAS]->(:Booking)-[:AT]->({name: name + ' Inn'})"
+    )
+    assert ids(graph.graph, path("Person:Bo", "HAS", "AT")) == [":Bo Inn"]
+    assert linked(graph, "Who has a Booking at Ana Inn?") == [":Ana Inn"]
+    assert "Booking:[]" not in graph.graph.names()["key"]
+
+
 def test_names_and_keys_can_be_set(opened):
     script = "CREATE (:Staff {firstName: 'Ana', lastName: 'Ruiz', title: 'CEO', mail: 'a@x'})"
     assert opened(script).graph.nodes(["Staff:a@x", 'Staff:["Ana", "Ruiz"]'])[1].label == "Ana Ruiz"

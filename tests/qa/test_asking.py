@@ -238,3 +238,11 @@ def test_a_large_count_does_not_list_what_it_counts(ask, monkeypatch):
     monkeypatch.setattr("llmkg.qa.answering.MAX_COUNTED", 1)
     answer = ask(PAPERS, "How many did Ana write?", 'the count of the thing ("wrote") of X.', "a")
     assert (answer.value, answer.answers, len(answer.evidence)) == (2, (), 2)
+
+
+def test_without_a_model_a_plain_question_is_still_answered(graph_file):
+    graph = llmkg.open(graph_file([*PAPERS, "Tides|published in|1999"]), no_llm=True)
+    assert ids(graph.ask("Could you kindly find the authors of the essay Tides?")) == [
+        "Ana",
+        "Bodil",
+    ]

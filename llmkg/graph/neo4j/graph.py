@@ -145,9 +145,7 @@ class Neo4jGraph:
 
     @cached_property
     def _walker(self) -> Walker:
-        return Walker(
-            self.reader, [each.id for each in self.relations()], self.sample, self.edition
-        )
+        return Walker(self.reader, self.relations(), self.sample, self.edition)
 
     @cached_property
     def _names(self) -> Names:

@@ -33,10 +33,11 @@ class Names:
         reader, tables = self.reader, [_table([])]
         reader.notes.forget_places()
         for some in scanning.nodes(reader, self.survey):
-            kept = [f.node for f, home, _ in some if searchable or home not in self.survey.searched]
+            left_out = () if searchable else self.survey.searched
+            kept = [found.node for found, home, _ in some if home.name and home not in left_out]
             values = {value: None for _, _, facts in some for _, value in facts}
             tables.append(_table([*kept, *values]))
-            slow = (f for f, home, _ in some if not home.indexed.issuperset(home.key or [""]))
+            slow = (f for f, home, _ in some if not home.indexed.issuperset(home.key))
             reader.notes.add_places((found.node.id, found.place) for found in slow)
         if reader.layout.loaded:
             tables += map(_table, scanning.stand_ins(reader, self.survey))

@@ -20,6 +20,7 @@ from llmkg.graph.neo4j.queries import READ
 from llmkg.graph.neo4j.survey import VECTOR
 
 _TRUSTED = 5.0  # Seconds. Neo4j gives a deleted node's element id to another in time.
+_MOST_TWINS = 1_000  # Nodes that no property tells apart all have one id.
 _REMEMBERED = 10_000  # Nodes.
 
 
@@ -74,7 +75,9 @@ class Reader:
                 test = f"elementId(n) IN {parameters.add(places)}" if places else "false"
             else:
                 test = self.layout.among("n", missing, parameters.add)
-            for (row,) in self.read(READ.nodes(test), parameters) if test != "false" else ():
+            parameters["most"] = len(missing) + _MOST_TWINS
+            query = f"{READ.nodes(test)}LIMIT $most"
+            for (row,) in self.read(query, parameters) if test != "false" else ():
                 if (each := self.entity(row)).node.id in known and each.node.id not in found:
                     fresh[each.node.id] += [each] * (each not in fresh[each.node.id])
         if len(self._located) > _REMEMBERED:

@@ -2,24 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
 
 from llmkg.graph.cypher.layout import VALUE, Home
 from llmkg.graph.cypher.values import held_as, value_of
-from llmkg.graph.facts import Fact, Term, Value, term_of
+from llmkg.graph.facts import Fact, Relation, Term, Value, term_of
 from llmkg.graph.neo4j.queries import WALK
 from llmkg.graph.neo4j.reading import Found, Reader, columns_of
 from llmkg.graph.plan import Follow, Nodes, Start, Step
-from llmkg.graph.protocol import EXAMPLES
+from llmkg.graph.protocol import EXAMPLES, largest
 
 CAP = 200  # The steps of a larger set are those that nodes reached in this way are known to have.
 _BOUNDS = {"cap": CAP, "edges": 5 * CAP, "few": 10, "dense": 50}
 _SCANNED = 3_000  # Nodes that may be searched for a value at each hop.
 _SPELLED_OUT = 40  # Up to this many types, every walk has them all, and so one text.
 _DEPTH = 2  # Shorter paths get the same query.
-_PATHS_AT_ONCE = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +30,7 @@ class _Path:
 @dataclass(frozen=True)
 class Walker:
     reader: Reader
-    relations: Sequence[str]
+    relations: Sequence[Relation]
     sample: Callable[[str, int], list[Fact]]
     edition: str
 
@@ -49,25 +48,22 @@ class Walker:
     @cached_property
     def company(self) -> dict[Step, set[Step]]:
         """For each step, the steps that nodes which have it were seen to have too."""
-        steps = [Step(relation, way) for relation in self.relations for way in (False, True)]
+        ids = [relation.id for relation in largest(self.relations)]
+        steps = [Step(id, inverse) for id in ids for inverse in (False, True)]
 
-        def learn() -> list[tuple[int, int]]:
-            paths = [
-                _Path([term_of(f.tail if step.inverse else f.head) for f in facts])
-                for step in steps
-                for facts in [self.sample(step.relation, EXAMPLES)]
-            ]
-            chunks = (
-                paths[at : at + _PATHS_AT_ONCE] for at in range(0, len(paths), _PATHS_AT_ONCE)
-            )
-            seen = (own for chunk in chunks for own, _ in self._walk(chunk, guess=False))
-            places = {step: place for place, step in enumerate(steps)}
-            return [(place, places[other]) for place, own in enumerate(seen) for other in own]
+        def origins(step: Step) -> _Path:
+            facts = self.sample(step.relation, EXAMPLES)
+            return _Path([term_of(fact.tail if step.inverse else fact.head) for fact in facts])
+
+        def learn() -> list[tuple[object, object]]:
+            seen = self._walk([*map(origins, steps)], guess=False)
+            pairs = zip(steps, seen, strict=True)
+            return [(astuple(step), astuple(other)) for step, (own, _) in pairs for other in own]
 
         company = defaultdict(set)
-        for one, other in self.reader.notes.remember("company", f"{self.edition}{steps}", learn):
-            company[steps[one]].add(steps[other])
-            company[steps[other]].add(steps[one])
+        for pair in self.reader.notes.remember("company", f"{self.edition}{sorted(ids)}", learn):
+            for one, other in (pair, reversed(pair)):
+                company[Step(*one)].add(Step(*other))
         return company
 
     def _path(self, plan: Nodes) -> _Path:

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from llmkg.arrays import Arrays, pack, unpack
 from llmkg.folders import replacing
 from llmkg.graph.facts import Entity, Term, Value
-from llmkg.graph.protocol import EXAMPLES, Graph, LiveGraph
+from llmkg.graph.protocol import EXAMPLES, Graph, LiveGraph, largest
 from llmkg.qa.linking.english import ARTICLES, stem, words_by_frequency
 from llmkg.qa.linking.forms import Form, forms_of
 from llmkg.qa.linking.text import is_unspaced, key_of, words_of
@@ -246,7 +246,7 @@ def _schema_labels(graph: Graph) -> list[str]:
     types = sorted(
         {
             kind
-            for relation in relations
+            for relation in largest(relations)
             for fact in graph.sample(relation.id, EXAMPLES)
             for node in (fact.head, fact.tail)
             if isinstance(node, Entity)
