@@ -16,17 +16,26 @@ from llmkg.llm.hub import model_folder
 from llmkg.llm.int8 import quantise
 
 PROMPT = """Write one Neo4j Cypher statement that answers the question. Use only the labels, \
-relationship types, directions and properties of the schema. Match names without regard to case. \
-Return only what is asked for: names, values or a count. Reply with the statement alone, or with \
-RETURN null if the schema cannot answer the question.
+relationship types, directions and properties of the schema. Give every node a variable, and test \
+the name on the node that the question names, with toLower. Return only what is asked for: names, \
+values or a count. Reply with the statement alone, or with RETURN null if the schema cannot answer.
 
-Examples, about another database:
+Examples, for another database with (:Person)-[:COACHES]->(:Club) and \
+(:Person)-[:PLAYS_FOR]->(:Club):
 Question: Who coaches Leeds?
 MATCH (p:Person)-[:COACHES]->(c:Club) WHERE toLower(c.name) = "leeds" RETURN DISTINCT p.name
-Question: How many players does Porto have?
-MATCH (p:Person)-[:PLAYS_FOR]->(c:Club) WHERE toLower(c.name) = "porto" RETURN count(DISTINCT p)
-Question: Where are the clubs of Li Wen based?
-MATCH (p:Person)-[:PLAYS_FOR]->(c:Club) WHERE toLower(p.name) = "li wen" RETURN DISTINCT c.city
+Question: When was Porto founded?
+MATCH (c:Club) WHERE toLower(c.name) = "porto" RETURN c.founded
+Question: Which clubs were founded in 1902?
+MATCH (c:Club) WHERE c.founded = 1902 RETURN c.name
+Question: How many clubs has Li Wen played for?
+MATCH (p:Person)-[:PLAYS_FOR]->(c:Club) WHERE toLower(p.name) = "li wen" RETURN count(DISTINCT c)
+Question: Who coaches the clubs of Li Wen?
+MATCH (p:Person)-[:PLAYS_FOR]->(c:Club) MATCH (q:Person)-[:COACHES]->(c) \
+WHERE toLower(p.name) = "li wen" RETURN DISTINCT q.name
+Question: Who are the teammates of Li Wen?
+MATCH (p:Person)-[:PLAYS_FOR]->(c:Club)<-[:PLAYS_FOR]-(q:Person) \
+WHERE toLower(p.name) = "li wen" RETURN DISTINCT q.name
 
 Schema:
 {schema}
