@@ -24,6 +24,7 @@ class Terminal:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self._status: Status | None = None
+        self._logged = ""
 
     def __enter__(self) -> Self:
         return self
@@ -36,7 +37,9 @@ class Terminal:
         # A download draws its own bars, and its size should stay in view.
         if not sys.stderr.isatty() or stage.startswith("Downloading"):
             self.rest()
-            print(printable(stage), file=sys.stderr)
+            if stage != self._logged:
+                print(printable(stage), file=sys.stderr)
+            self._logged = stage
         else:
             self.working(stage)
 

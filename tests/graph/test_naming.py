@@ -23,6 +23,8 @@ NUMBER, ESSAY = Column(1, 1, False, 0), Column(1, 1, True, 900)
             ("tradeName",),
         ),
         ("Term", {"id": DISTINCT, "text": DISTINCT, "definition": ESSAY}, ("text",)),
+        ("Illness", {"icd": DISTINCT, "preferredTerm": DISTINCT}, ("preferredTerm",)),
+        ("Airport", {"iataCode": DISTINCT, "place": DISTINCT}, ("place",)),
         ("Invoice", {"invoiceNo": DISTINCT, "payerName": REPEATED}, ()),
     ],
 )

@@ -277,6 +277,16 @@ def test_a_node_with_no_properties_can_be_passed_but_not_named(opened):
     assert "Booking:[]" not in graph.graph.names()["key"]
 
 
+def test_a_key_names_its_node_too(opened, database):
+    graph = opened(
+        "CREATE (:Trial {code: 'NCT01', name: 'Osprey'})-[:AFTER]->(:Trial {code: 'NCT02'})"
+    )
+    assert "Trial:NCT01" in linked(graph, "What came before NCT01?")
+    plan = path("Trial:NCT01", "AFTER")
+    assert [node.label for node in graph.graph.run(plan).nodes] == ["NCT02"]
+    assert database.run(graph.graph.cypher(plan)) == [("NCT02",)]
+
+
 def test_names_and_keys_can_be_set(opened):
     script = "CREATE (:Staff {firstName: 'Ana', lastName: 'Ruiz', title: 'CEO', mail: 'a@x'})"
     assert opened(script).graph.nodes(["Staff:a@x", 'Staff:["Ana", "Ruiz"]'])[1].label == "Ana Ruiz"

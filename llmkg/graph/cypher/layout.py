@@ -80,7 +80,14 @@ class Home:
         parts = [f"{node}.{identifier(name)}" for name in self.name]
         if len(parts) > 1:
             return "trim(" + ' + " " + '.join(f'coalesce({part}, "")' for part in parts) + ")"
+        if parts and self._may_lack_a_name:
+            return f"coalesce({parts[0]}, {node}.{identifier(self.key[0])})"
         return parts[0] if parts else f"labels({node})[0]"
+
+    @property
+    def _may_lack_a_name(self) -> bool:
+        named = self.properties.get(self.name[0], Property()).facts
+        return self.key[:1] != self.name and named < self.size
 
     @property
     def _spare_key(self) -> tuple[str, ...]:
@@ -143,12 +150,15 @@ class Layout:
         """Read a node from its labels and its `fields`."""
         home, fields = self.home_of(labels), dict(zip(self.fields, values, strict=True))
         id = home.id_of(fields)
-        name = " ".join(filter(None, (_text(fields[name]) for name in home.name)))
+        name, key = (
+            " ".join(filter(None, (_text(fields[part]) for part in parts)))
+            for parts in (home.name, home.key)
+        )
         aliases = fields.get(home.aliases) or []
         told = [fields[name] or "" for name in ENTITY_FIELDS[3:] if home.label == ENTITY]
         return Entity(
             id,
-            name or id,
+            name or key or id,
             tuple(map(str, aliases if isinstance(aliases, list) else [aliases])),
             tuple(sorted(set(labels) - {ENTITY})),
             *told,

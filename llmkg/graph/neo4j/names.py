@@ -113,3 +113,7 @@ def _rows(node: Node) -> Iterator[Sequence[str | None]]:
     yield from ((alias, "alias", node.id, None, "") for alias in node.aliases)
     if node.id != node.label:
         yield node.id, "id", node.id, None, ""
+    # People give a code without its label. A bare number is too likely an amount.
+    label, _, key = node.id.partition(":")
+    if label in node.types and key != node.label and not key.isdigit() and key[:1] != "[":
+        yield key, "id", node.id, None, ""

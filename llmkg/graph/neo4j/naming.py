@@ -72,10 +72,13 @@ def name_properties(label: str, columns: Mapping[str, Column]) -> Names:
         if word in words:
             return (words[word],)
     telling = {word: name for word, name in words.items() if texts[name].distinct >= 0.8}
-    named = [word for word in telling if re.search("(name|title)$", word)]
+    named = [
+        word for word in telling if re.search("(name|title|label|term|headline|caption)$", word)
+    ]
     if named:
         return (telling[min(named, key=lambda word: (bool(_ANOTHER.search(word)), word))],)
-    others = [n for w, n in telling.items() if not _is_key(w, own) and texts[n].longest <= _SHORT]
+    short = {word: name for word, name in telling.items() if texts[name].longest <= _SHORT}
+    others = [name for word, name in short.items() if word.rpartition(" ")[2] not in _KEYS]
     return tuple(others) if len(others) == 1 else ()
 
 

@@ -50,7 +50,7 @@ class Linker:
             (match.name, match.term)
             for match, node in zip(matches, nodes, strict=True)
             if not isinstance(node, Entity)
-            or match.name not in (node.id, node.label, *node.aliases)
+            or not (match.how == "id" or match.name in (node.label, *node.aliases))
         }
 
     def _link(self, question: str, index: NameIndex) -> Linking:
