@@ -138,8 +138,13 @@ class Database:
             return f"gave no result within {self.timeout:g} s. --timeout allows longer."
         if isinstance(error, exceptions.Neo4jError):
             return f"reports {code}: {error.message}"
-        cause = str(error.__cause__ or error).partition("\n")[0]
+        cause = str(_root(error)).partition("\n")[0]
         return f"cannot be reached, or broke off: {cause}. Check the address, and that it runs."
+
+
+def _root(error: BaseException) -> BaseException:
+    inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+    return _root(inner) if inner else error
 
 
 def _address(url: str) -> str:
