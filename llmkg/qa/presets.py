@@ -42,6 +42,7 @@ class EntitySettings:
 def load_preset(name: str, no_llm: bool = False) -> PlanSettings | EntitySettings:
     """Read a shipped preset, or a file. What a file leaves out is as its method's preset has it."""
     shipped = sorted(path.name[:-5] for path in _SHIPPED.iterdir() if path.name.endswith(".toml"))
+    shipped.remove("no-llm")  # It has an option of its own.
     try:
         given = (
             _shipped(name) if name in shipped else tomllib.loads(Path(name).read_text("utf-8-sig"))
