@@ -117,7 +117,7 @@ def doctor(options: Namespace, terminal: Terminal) -> None:
     record = {"ok": not failed, "findings": [*map(asdict, findings)]}
     terminal.result(record, partial(render.findings, findings))
     if failed:
-        raise LlmkgError(f"To mend: the {' and the '.join(failed)}.")
+        raise LlmkgError(f"These checks failed: {', '.join(failed)}.")
 
 
 def _open(graph: str | Path, options: Namespace, terminal: Terminal) -> llmkg.KnowledgeGraph:

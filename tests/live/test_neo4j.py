@@ -313,6 +313,15 @@ def test_loads_repeat_and_overlap_safely(database, graph_file, tmp_path):
     assert content(database) == before
 
 
+def test_a_load_never_doubles_a_node_of_the_database(database, graph_file):
+    database.script(FILMS)
+    before = content(database)
+    with pytest.raises(InputError, match="did not load"):
+        llmkg.load(graph_file([f"{ANA}|likes|tea"]), database.url)
+    assert content(database) == before
+    assert llmkg.load(graph_file(["Person:Cy|likes|tea"]), database.url) == 1
+
+
 def test_values_become_properties_where_nothing_is_lost(opened, database, tmp_path):
     def load(text):
         (file := tmp_path / "people.csv").write_text(text)

@@ -131,7 +131,10 @@ class Database:
     def _cause(self, error: Exception) -> str:
         code = getattr(error, "code", None) or ""
         if isinstance(error, exceptions.AuthError) or "AuthenticationRateLimit" in code:
-            return f"refused the user {self.user!r}. Check NEO4J_USERNAME and NEO4J_PASSWORD."
+            unset = "" if os.environ.get("NEO4J_PASSWORD") else ", for whom no password is set"
+            return (
+                f"refused the user {self.user!r}{unset}. Check NEO4J_USERNAME and NEO4J_PASSWORD."
+            )
         if "DatabaseNotFound" in code:
             return f"has no database {self.name!r}. Check NEO4J_DATABASE."
         if isinstance(error, TimeoutError) or "TransactionTimedOut" in code:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -14,10 +15,12 @@ from llmkg.graph.batch import Batch
 from llmkg.graph.cypher.layout import ENTITY, ENTITY_FIELDS, RELATION, VALUE, Layout
 from llmkg.graph.cypher.loaded import ENTITIES, edge_properties, fits_a_property
 from llmkg.graph.cypher.steps import Stepper
+from llmkg.graph.cypher.syntax import Parameters
 from llmkg.graph.cypher.values import held_as
 from llmkg.graph.facts import Triple, Value
 from llmkg.graph.neo4j.database import Database, Row
-from llmkg.graph.neo4j.queries import WRITE
+from llmkg.graph.neo4j.graph import Neo4jGraph
+from llmkg.graph.neo4j.queries import READ, WRITE
 from llmkg.graph.neo4j.reading import Reader
 from llmkg.graph.store import writing
 from llmkg.graph.store.embedded import EmbeddedGraph
@@ -36,6 +39,7 @@ def add(database: Database, batches: Iterable[Batch], progress: Progress = silen
         staged = EmbeddedGraph(folder)
         labels = staged.names().filter(role="label").select("key", "name")
         unfit = _checked(staged, labels)
+        _refuse_twins(Neo4jGraph(database, Path(folder)), labels["key"])
 
         keys = ((ENTITY, "id"), (VALUE, "key"), (RELATION, "id"))
         schema = [WRITE.constraint(*key) for key in keys] + [WRITE.index(VALUE, "text")]
@@ -99,6 +103,21 @@ def _checked(staged: EmbeddedGraph, labels: pl.DataFrame) -> set[str]:
         if not name or "\0" in name:
             raise InputError(f"Neo4j cannot take {name!r} as a label, a type or a property.")
     return unfit
+
+
+def _refuse_twins(graph: Neo4jGraph, ids: pl.Series) -> None:
+    """A second node with the id of one of the database's own would make both unreachable."""
+    labelled = ids.filter(ids.str.contains(":", literal=True))
+    for home in graph.survey.layout.homes if len(labelled) else ():
+        own = labelled.filter(labelled.str.starts_with(f"{home.label}:"))
+        for some in _chunks(own) if home.label != ENTITY else ():
+            test = home.among("n", some, (parameters := Parameters()).add)
+            for (row,) in graph.reader.read(f"{READ.nodes(test)}LIMIT 1", parameters):
+                raise InputError(
+                    f"{graph.reader.entity(row).node.id!r} is a node that llmkg did not load, and "
+                    "it adds facts to its own nodes alone. To combine the two, load the database "
+                    "and the files into a store. Nothing was written."
+                )
 
 
 def _add_facts(database: Database, relation: str, facts: list[Record], as_property: bool) -> int:
