@@ -63,6 +63,8 @@ class Reader:
     def locate(self, ids: Sequence[str]) -> dict[str, list[Found]]:
         """Find the nodes that have some ids: one for each, unless their key is not unique."""
         now = time.monotonic()
+        # An argument that was not UTF-8 holds surrogates, which no id has and Bolt cannot send.
+        ids = [id for id in ids if id.encode(errors="ignore").decode() == id]
         known = {id: self._located.get(id, (-_TRUSTED + now, [])) for id in ids}
         found = {id: own for id, (when, own) in known.items() if now < when + _TRUSTED}
         fresh: dict[str, list[Found]] = defaultdict(list)
