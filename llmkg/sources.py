@@ -54,7 +54,7 @@ def open_graph(
 
         database = connect(graph, settings)
         # Users may see different parts of one database, so each has a workspace.
-        place = database.address.partition("://")[2], database.name, database.user
+        place = *database.identity, database.user
         workspace = workspace or data_folder() / "workspaces" / digest(*place)
         chosen = settings.name_properties, settings.key_properties
         return Neo4jGraph(database, workspace, *chosen, progress), workspace

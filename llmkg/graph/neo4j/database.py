@@ -49,6 +49,11 @@ class Database:
             )
         self.version = self._within(timeout, self._greet)
 
+    @property
+    def identity(self) -> tuple[str, str | None]:
+        """Which database this is, whatever the URL's scheme."""
+        return self.address.partition("://")[2], self.name
+
     def close(self) -> None:
         self._driver.close()
 

@@ -38,10 +38,10 @@ class Notes:
         self._run("REPLACE INTO notes VALUES (?, ?, ?)", topic, basis, json.dumps(note))
 
     def remember(self, topic: str, basis: str, find: Callable[[], object]) -> Any:
-        if self.get(topic, basis) is None:
-            self.put(topic, basis, note := find())
-            return json.loads(json.dumps(note))
-        return self.get(topic, basis)
+        if (kept := self.get(topic, basis)) is not None:
+            return kept
+        self.put(topic, basis, note := find())
+        return json.loads(json.dumps(note))
 
     def places(self, ids: Sequence[str]) -> list[str]:
         """Say where some nodes were last seen, by their element ids."""

@@ -94,7 +94,7 @@ class Survey:
         """Samples of a large database stand for a week, or until it changes by about a quarter."""
         sizes = [int(math.log(1 + size, _GROWTH)) for size in (self.nodes, self.relationships)]
         rough = self._tokens, self.indexes, sizes, time.time() // _WEEK
-        which = self.database.address.partition("://")[2], self.database.name
+        which = self.database.identity
         return digest(which, self.names, self.keys, self.state if self.nodes <= SAMPLE else rough)
 
     @cached_property
