@@ -69,6 +69,8 @@ class Generator:
             cache=copy.deepcopy(self._cache),
             do_sample=False,
             max_new_tokens=150,
+            stop_strings=["\n\n", "\n```"],  # Prose follows the statement.
+            tokenizer=self._tokenizer,
         )
         return self._tokenizer.decode(written[0, len(tokens) :], skip_special_tokens=True)
 
