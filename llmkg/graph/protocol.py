@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
@@ -64,6 +64,9 @@ class Graph(Protocol):
 
     def relations(self) -> Sequence[Relation]:
         """List the relations that have facts, without reading the facts."""
+
+    def types(self) -> Mapping[str, int]:
+        """Count the entities of each type, in the order of the ids, without reading them."""
 
     def sample(self, relation: str, limit: int) -> list[Fact]:
         """Give some facts of a relation, spread over it, in time that does not grow with it."""

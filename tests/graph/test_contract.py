@@ -126,8 +126,15 @@ def test_an_empty_graph(graph_of):
     graph = graph_of()
     assert graph.counts() == Counts(0, 0, 0)
     assert graph.names().is_empty()
+    assert graph.types() == {}
     assert graph.next_steps([path("France")]) == [[]]
     assert graph.run(Count(path("France", "capital"))).value == 0
+
+
+def test_an_entity_counts_once_for_each_of_its_types(graph_of):
+    types = [("Ana", ["Person", "Critic"]), ("Bo", ["Person"]), ("Bo", ["Person"]), ("Cy", [])]
+    graph = graph_of(batch(entities=[{"id": id, "types": own} for id, own in types]))
+    assert list(graph.types().items()) == [("Critic", 1), ("Person", 2)]
 
 
 def test_names_are_not_coerced(graph_of):

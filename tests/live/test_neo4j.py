@@ -70,6 +70,7 @@ def test_labels_are_types_and_properties_are_facts(opened):
         Value("drama"),
         None,
     ]
+    assert graph.types() == {"Critic": 1, "Film": 2, "Person": 2}
     assert ids(graph, path(ANA, "ACTED_IN", "genres")) == ["drama", "crime"]
     assert ids(graph, path(Value("crime"), "~genres", "~REVIEWED")) == ["Critic:Bo Lind"]
     assert ids(graph, OnEdges(path(ANA, "ACTED_IN"), "qualifier", "roles")) == ["Cleo", "Stony"]

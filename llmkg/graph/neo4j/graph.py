@@ -88,6 +88,9 @@ class Neo4jGraph:
             for label, about in [told.get(id, (None, None))]
         ]
 
+    def types(self) -> dict[str, int]:
+        return self.survey.types
+
     def sample(self, relation: str, limit: int) -> list[Fact]:
         return sample(self.reader, relation, max(limit, 0), self.edition)
 

@@ -130,6 +130,12 @@ class Survey:
         return self.nodes - sum(self._sizes[0].get(label, 0) for label in (VALUE, RELATION))
 
     @property
+    def types(self) -> dict[str, int]:
+        """The labels that nodes have, other than llmkg's own, and their sizes."""
+        own, sizes = (ENTITY, VALUE, RELATION), sorted(self._sizes[0].items())
+        return {label: size for label, size in sizes if size and label not in own}
+
+    @property
     def patience(self) -> float:
         """How many times the usual limit a scan of the whole database may take."""
         return 1 + (self.nodes + self.relationships) / 100_000

@@ -65,6 +65,10 @@ class EmbeddedGraph:
             for id, told, size in sorted(found)
         ]
 
+    def types(self) -> dict[str, int]:
+        with self._reading() as store:
+            return dict(sorted(store.type_sizes().items()))
+
     def sample(self, relation: str, limit: int) -> list[Fact]:
         with self._reading() as store:
             number = store.relations.find(relation)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate
@@ -84,6 +85,18 @@ class Snapshot:
         indexes = (segment.arrays["members"] for segment in self.segments)
         pairs = joined([index[slice(*index.searchsorted(bounds))] for index in indexes])
         return distinct(unpack(pairs.astype(np.int64))[1])
+
+    def type_sizes(self) -> Counter[str]:
+        """Leap through the first segment, which has most of the members. Others may repeat some."""
+        first, *later = (segment.arrays["members"] for segment in self.segments)
+        added, sizes = distinct(joined(later)), Counter[str]()
+        for index in (first, added[~within(first, added)]):
+            while len(index):
+                number = index[:1] >> 32
+                size = int(index.searchsorted(number[0] + 1 << 32))
+                sizes[self.texts.take(number)[0]] += size
+                index = index[size:]
+        return sizes
 
     def relation_sizes(self) -> Ints:
         total = np.zeros(len(self.relations), np.int64)

@@ -153,3 +153,9 @@ def test_any_history_of_changes_gives_the_graph_it_should(
         assert graph.next_steps(starts) == list(map(reference.steps, starts))
         backwards = graph.evidence(path(Having(Step("r", True)), "~r"), 100).facts
         assert set(map(edge_of, backwards)) == {e for e in held.values() if e.relation == "r"}
+
+
+def test_types_are_counted_once_across_loads(tmp_path):
+    add(tmp_path, [batch(entities=[{"id": f"p{n}", "types": ["Person"]} for n in range(500)])])
+    add(tmp_path, [batch(entities=[{"id": id, "types": ["Person", "Cook"]} for id in ("p1", "x")])])
+    assert EmbeddedGraph(tmp_path).types() == {"Cook": 2, "Person": 501}
