@@ -1,0 +1,1 @@
+"""Teach a small model to read questions about one graph, with no examples."""
