@@ -13,7 +13,7 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 DTYPES = ("auto", "int8", "bfloat16", "float16", "float32")
 FILE = "llmkg.toml"
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-_PATHS = ("model", "tokenizer", "preset", "prompts")
+_PATHS = ("model", "adapter", "tokenizer", "preset", "prompts")
 T = TypeVar("T")
 
 
@@ -29,6 +29,7 @@ class Settings:
     model: str = _option(
         "", f"a model's name or folder (default: {DEFAULT_MODEL}, or a server's only model)"
     )
+    adapter: str = _option("", "a LoRA adapter for that model: its folder, or its name on a server")
     base_url: str = _option("", "an OpenAI-style server; its key is in LLMKG_API_KEY", secret=True)
     tokenizer: str = _option("", "a served model's tokenizer, where its name does not lead to it")
     dtype: str = _option("auto", f"a local model's precision: {', '.join(DTYPES)}")
@@ -79,6 +80,18 @@ def settings_file() -> Path | None:
     from platformdirs import user_config_path
 
     return next(filter(Path.is_file, (Path(FILE), user_config_path("llmkg") / FILE)), None)
+
+
+def overridden(base: dict[str, Any], given: dict[str, Any], name: str) -> dict[str, Any]:
+    """Change shipped settings by those of a user's file, which keep their names and types."""
+    for key, value in given.items():
+        if key not in base:
+            raise InputError(f"{name}: {key!r} is none of the settings {', '.join(base)}.")
+        kind = type(base[key])
+        if type(value) not in (kind, int if kind is float else kind) or (kind is int and value < 1):
+            raise InputError(f"{name}: {key} takes a value such as {base[key]!r}, not {value!r}.")
+        base[key] = overridden(base[key], value, name) if kind is dict else value
+    return base
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -34,6 +34,16 @@ def missing_bytes(name: str) -> int:
         return 0 if _at_hand(name, _NEEDED, _WEIGHTS) else _size(name, _NEEDED)
 
 
+def same_model(name: str, other: str) -> bool:
+    """Tell whether two names or folders are one model, without asking the network."""
+    if name == other:
+        return True
+    with suppress(ValueError):
+        folder = _at_hand(name, _NEEDED, _WEIGHTS)
+        return folder is not None and folder == _at_hand(other, _NEEDED, _WEIGHTS)
+    return False
+
+
 def _folder(name: str, needed: list[str], proof: str, progress: Progress) -> Path:
     with _explained(name):
         if folder := _at_hand(name, needed, proof):

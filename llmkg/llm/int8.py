@@ -7,6 +7,7 @@ survive, and repack every weight at each start. These keep about 16 bits of the 
 import ctypes
 import mmap
 import sys
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -122,27 +123,65 @@ class Int8Linear(torch.nn.Module):
         super().__init__()
         self.bias = None if layer.bias is None else layer.bias.detach().float()
         self.outputs = layer.out_features
-        bits = layer.weight.detach().view(torch.uint16).numpy()
-        if spare := -self.outputs % BLOCK:
-            bits = np.pad(bits, ((0, spare), (0, 0)))
+        bits = _in_blocks(layer.weight.detach().view(torch.uint16).numpy())
         self.weights = np.empty(bits.shape, np.int8)
         self.scales = _quantise(bits, self.weights)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        rows = inputs.reshape(-1, inputs.shape[-1]).contiguous().numpy()
-        product = torch.from_numpy(_multiply(rows, self.weights, self.scales))
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        product = _Trainable.apply(rows, self) if rows.requires_grad else self.times(rows)
         outputs = product[:, : self.outputs].reshape(*inputs.shape[:-1], -1)
         return outputs if self.bias is None else outputs + self.bias
 
+    def times(self, rows: torch.Tensor) -> torch.Tensor:
+        return _product(rows, self.weights, self.scales)
+
+    @cached_property
+    def transposed(self) -> NDArray[np.int8]:
+        return np.ascontiguousarray(_in_blocks(self.weights.T))
+
+
+class _Trainable(torch.autograd.Function):
+    """Passes gradients through a frozen layer, on the same kernel."""
+
+    @staticmethod
+    def forward(context: Any, rows: torch.Tensor, layer: Int8Linear) -> torch.Tensor:
+        context.layer = layer
+        return layer.times(rows.detach())
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        layer = context.layer
+        scaled, ones = gradients[0] * torch.from_numpy(layer.scales), len(layer.transposed)
+        product = _product(scaled, layer.transposed, np.ones(ones, np.float32))
+        return product[:, : layer.weights.shape[1]], None
+
+
+def _product(
+    rows: torch.Tensor, weights: NDArray[np.int8], scales: NDArray[np.float32]
+) -> torch.Tensor:
+    return torch.from_numpy(_multiply(rows.contiguous().numpy(), weights, scales))
+
+
+def _in_blocks(rows: NDArray[Any]) -> NDArray[Any]:
+    return np.pad(rows, ((0, spare), (0, 0))) if (spare := -len(rows) % BLOCK) else rows
+
 
 def quantise(model: torch.nn.Module) -> None:
-    """Turn a bfloat16 model's linear layers into int8, and its arithmetic into float32."""
+    """Turn a bfloat16 model's linear layers into int8, and its arithmetic into float32.
+
+    An adapter's layers are in float32 already, and stay so.
+    """
     tables = [layer for layer in model.modules() if isinstance(layer, torch.nn.Embedding)]
     for name in [name for name, _ in model.named_modules()]:
         layer = model.get_submodule(name)
         if layer in tables:
             layer.register_forward_hook(lambda layer, tokens, vectors: vectors.float())
-        elif isinstance(layer, torch.nn.Linear) and layer.in_features % LANES == 0:
+        elif (
+            isinstance(layer, torch.nn.Linear)
+            and layer.weight.dtype == torch.bfloat16
+            and layer.in_features % LANES == 0
+        ):
             model.set_submodule(name, Int8Linear(layer))
             if all(layer.weight is not table.weight for table in tables):
                 _release(layer.weight)

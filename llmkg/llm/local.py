@@ -5,20 +5,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import regex
 import torch
 import transformers
 
-from llmkg.errors import InputError, ModelError
 from llmkg.folders import digest
+from llmkg.llm.adapter import Adapter
+from llmkg.llm.draft import Draft
 from llmkg.llm.forks import Forks
-from llmkg.llm.hub import model_folder, quietly
+from llmkg.llm.hub import model_folder
 from llmkg.llm.limits import check_length
+from llmkg.llm.loading import device_named, loading, placed, precision, read_model
 from llmkg.llm.meter import Meter
 from llmkg.llm.prefixes import Prefixes
 from llmkg.llm.protocol import Choice, Prompt, Usage
 from llmkg.llm.tokens import PlainTokenizer
-from llmkg.llm.tree import ATTENTION, TokenTree
+from llmkg.llm.tree import TokenTree
 from llmkg.progress import Progress, silent
 
 
@@ -26,22 +27,28 @@ class LocalModel:
     """Any decoder with plain attention. Threads may share one, and take turns."""
 
     def __init__(
-        self, name: str, dtype: str = "auto", device: str = "auto", progress: Progress = silent
+        self,
+        name: str,
+        dtype: str = "auto",
+        device: str = "auto",
+        progress: Progress = silent,
+        adapter: str | Path = "",
     ) -> None:
+        tuned = Adapter.made_for(name, Path(adapter)) if adapter else None
         folder = model_folder(name, progress)
         progress(f"Loading {name}")
-        try:
-            place = _device(device)
-            self.dtype = _precision(place) if dtype == "auto" else dtype
-            with quietly():
-                model = _load(folder, self.dtype, place)
+        with loading(name):
+            place = device_named(device)
+            self.dtype = precision(dtype, place)
+            model = read_model(folder, self.dtype, place)
+            model = placed(tuned.merged(model) if tuned else model, self.dtype, place)
             self._tokenizer = PlainTokenizer(folder)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise ModelError(f"Cannot load {name} as a language model: {error}") from error
         self.context: int = model.config.get_text_config().max_position_embeddings
-        self.name, self._meter = name, Meter()
+        self.name, self._meter = f"{name} with {tuned.name}" if tuned else name, Meter()
         files = [(path.name, path.stat().st_mtime_ns) for path in sorted(folder.glob("*.*"))]
-        identity = digest(folder, files, self.dtype, place.type, transformers.__version__)
+        identity = digest(
+            self.name, folder, files, self.dtype, place.type, transformers.__version__
+        )
         self._prefixes = Prefixes(model, identity, self._tokenizer, progress)
         self._lock = threading.Lock()
 
@@ -65,30 +72,27 @@ class LocalModel:
             )
 
     def generate(self, prompt: Prompt, pattern: str, max_tokens: int) -> str:
-        wanted, tokens, text = regex.compile(pattern), list[int](), ""
-        # A rare character takes several tokens, which only make sense together.
-        rare = [
-            gap + each for each in sorted({*pattern}) if not each.isascii() for gap in ("", " ")
-        ]
-        spellings = [self._tokenizer.encode(each) for each in rare]
-        opening = self._tokenizer.encode(prompt.text)
-        with self._call(prompt, len(opening) + max_tokens) as (tree, shared):
-            slot = tree.add(opening, shared - 1)
-            known = len(self._tokenizer.decode([opening[-1]]))
-            while len(tokens) < max_tokens and not wanted.fullmatch(text):
-                pieces = (
-                    piece
-                    for token in tree.predict([slot])[slot].argsort(descending=True).tolist()
-                    for piece in ((token,), *(each for each in spellings if each[0] == token))
-                )
-                for piece in pieces:
-                    longer = self._tokenizer.decode([opening[-1], *tokens, *piece])[known:]
-                    if longer != text and wanted.fullmatch(longer, partial=True):
-                        tokens, text, slot = [*tokens, *piece], longer, tree.add(piece, slot)
-                        break
-                else:
-                    break
-        return text
+        return self.generate_each([prompt], pattern, max_tokens)[0]
+
+    def generate_each(
+        self, prompts: Sequence[Prompt], pattern: str, max_tokens: int, variety: float = 0.0
+    ) -> list[str]:
+        openings = [self._tokenizer.encode(prompt.text) for prompt in prompts]
+        drafts = [Draft(self._tokenizer, opening, pattern, variety) for opening in openings]
+        with self._call(prompts[0], max(map(len, openings)) + max_tokens) as (tree, shared):
+            tips = {
+                draft: tree.add(opening, shared - 1)
+                for draft, opening in zip(drafts, openings, strict=True)
+            }
+            while tips := {each: tip for each, tip in tips.items() if each.goes_on(max_tokens)}:
+                after = tree.predict(tips.values())
+                tree.forget_predictions()
+                tips = {
+                    draft: tree.add(piece, tip)
+                    for draft, tip in tips.items()
+                    if (piece := draft.extend(after[tip]))
+                }
+        return [draft.text for draft in drafts]
 
     @contextmanager
     def _call(self, prompt: Prompt, own_tokens: int) -> Iterator[tuple[TokenTree, int]]:
@@ -101,34 +105,3 @@ class LocalModel:
             yield tree, shared
             self._meter.add(tree.computed)
             tree.computed = 0
-
-
-def _device(name: str) -> torch.device:
-    if name != "auto":
-        return torch.device(name)
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-
-
-def _precision(device: torch.device) -> str:
-    if device.type == "cpu":
-        return "int8"
-    old_card = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
-    return "float16" if old_card else "bfloat16"
-
-
-def _load(folder: Path, dtype: str, device: torch.device) -> transformers.PreTrainedModel:
-    if dtype == "int8" and device.type != "cpu":
-        raise InputError("--dtype int8 runs on the CPU alone. Add --device cpu.")
-    model: transformers.PreTrainedModel = transformers.AutoModelForCausalLM.from_pretrained(
-        folder,
-        dtype=torch.bfloat16 if dtype == "int8" else getattr(torch, dtype),
-        attn_implementation=ATTENTION,
-        use_safetensors=True,
-        trust_remote_code=False,
-    )
-    if dtype == "int8":
-        from llmkg.llm.int8 import quantise  # Numba is slow to import.
-
-        quantise(model)
-    torch.nn.Module.to(model, device)
-    return model

@@ -1,5 +1,6 @@
 """The prompts, as Jinja templates that a user's folder can override."""
 
+from copy import copy
 from importlib.resources import files
 from pathlib import Path
 
@@ -27,16 +28,26 @@ class Prompts:
             finalize=lambda value: " ".join(str(value).split()),
         )
         self._environment.filters["name"] = short
+        self._names: dict[str, str] = {}
+
+    def instead(self, **templates: str) -> "Prompts":
+        """Give these prompts with some templates standing in for others."""
+        changed = copy(self)
+        changed._names = self._names | templates
+        return changed
 
     def source(self, template: str) -> str:
-        return self._loader.get_source(self._environment, f"{template}.jinja")[0]
+        return self._loader.get_source(self._environment, self._file(template))[0]
 
     def render(self, template: str, macro: str, **values: object) -> str:
         try:
-            module = self._environment.get_template(f"{template}.jinja").module
+            module = self._environment.get_template(self._file(template)).module
             return str(getattr(module, macro)(**values))
         except (jinja2.TemplateError, AttributeError, TypeError) as error:
-            raise InputError(f"Cannot render {macro} in {template}.jinja: {error}") from error
+            raise InputError(f"Cannot render {macro} in {self._file(template)}: {error}") from error
+
+    def _file(self, template: str) -> str:
+        return f"{self._names.get(template, template)}.jinja"
 
 
 def short(name: str) -> str:

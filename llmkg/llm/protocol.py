@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,3 +56,29 @@ class LanguageModel(Protocol):
 
     def generate(self, prompt: Prompt, pattern: str, max_tokens: int) -> str:
         """Give the greedy continuation that matches a regular expression, or starts to."""
+
+
+@runtime_checkable
+class Batching(Protocol):
+    """A model for which several texts together cost little more than one."""
+
+    def generate_each(
+        self, prompts: Sequence[Prompt], pattern: str, max_tokens: int, variety: float = 0.0
+    ) -> list[str]:
+        """Do as `generate` does, for prompts that have the same shared parts.
+
+        A word loses `variety` of its log-probability for each use that it has had in its line.
+        """
+
+
+def generate_each(
+    model: LanguageModel,
+    prompts: Sequence[Prompt],
+    pattern: str,
+    max_tokens: int,
+    variety: float = 0.0,
+) -> list[str]:
+    """A model that cannot batch writes the texts one by one, with only its own variety."""
+    if prompts and isinstance(model, Batching):
+        return model.generate_each(prompts, pattern, max_tokens, variety)
+    return [model.generate(prompt, pattern, max_tokens) for prompt in prompts]

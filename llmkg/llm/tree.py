@@ -4,7 +4,7 @@ Every token has a slot and a parent, and attends to its ancestors alone. The opt
 therefore go through the model together, and the next step starts where they ended.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -47,8 +47,12 @@ class TokenTree:
         """Forget all but the first slots."""
         del self._edges[count:]
         self._slots = {edge: slot for edge, slot in self._slots.items() if slot < count}
-        self._predictions.clear()
         self._filled = min(self._filled, count)
+        self.forget_predictions()
+
+    def forget_predictions(self) -> None:
+        """Each is as large as the vocabulary."""
+        self._predictions.clear()
 
     def predict(self, slots: Collection[int]) -> dict[int, Tensor]:
         """Give the log-probabilities of the token after each slot."""
@@ -60,6 +64,24 @@ class TokenTree:
         self._fill(set(twins.values()))
         self._predictions |= {slot: self._predictions[twin] for slot, twin in twins.items()}
         return {slot: self._predictions[slot] for slot in slots}
+
+    def read(self, end: int, slots: Sequence[int]) -> Tensor:
+        """Compute the slots that wait before `end` in one pass, and predict after some of them."""
+        first, device = self._filled, self._model.device
+        ancestors = self._trace(end)[first:].to(device)
+        logits: Tensor = self._model(
+            input_ids=torch.tensor([[edge[1] for edge in self._edges[first:end]]], device=device),
+            position_ids=ancestors.sum(1)[None] - 1,
+            logits_to_keep=torch.tensor(slots, device=device) - first,
+            use_cache=False,
+            tree=self,
+            ancestors=ancestors,
+        ).logits
+        if len(self._layers) != self._model.config.get_text_config().num_hidden_layers:
+            raise ModelError("This model has layers other than attention, which is unsupported.")
+        self._filled = end
+        self.computed += end - first
+        return logits[0].float().log_softmax(1)
 
     def export(self, first: int) -> dict[str, Tensor]:
         """Give each layer's keys and values from a slot on."""
@@ -97,28 +119,10 @@ class TokenTree:
         return len(self) - 1
 
     def _fill(self, wanted: Collection[int]) -> None:
-        device = self._model.device
         while (first := self._filled) < len(self):
             end = min(len(self), first + PASS_TOKENS)
-            ancestors = self._trace(end)[first:].to(device)
             slots = [slot for slot in range(first, end) if slot in wanted] or [end - 1]
-            logits = self._model(
-                input_ids=torch.tensor(
-                    [[edge[1] for edge in self._edges[first:end]]], device=device
-                ),
-                position_ids=ancestors.sum(1)[None] - 1,
-                logits_to_keep=torch.tensor(slots, device=device) - first,
-                use_cache=False,
-                tree=self,
-                ancestors=ancestors,
-            ).logits
-            if len(self._layers) != self._model.config.get_text_config().num_hidden_layers:
-                raise ModelError(
-                    "This model has layers other than attention, which is unsupported."
-                )
-            self._predictions |= zip(slots, logits[0].float().log_softmax(1).cpu(), strict=True)
-            self._filled = end
-            self.computed += end - first
+            self._predictions |= zip(slots, self.read(end, slots).cpu(), strict=True)
 
     def _trace(self, end: int) -> Tensor:
         """Mark what each slot up to `end` attends to: itself and its ancestors."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from llmkg.llm.served.model import ServedModel
 
 # Graphs that are open together share a model's gigabytes.
-_loaded = WeakValueDictionary[tuple[str, str, str], LanguageModel]()
+_loaded = WeakValueDictionary[tuple[str, str, str, str], LanguageModel]()
 _encoders = WeakValueDictionary[None, Encoder]()
 
 
@@ -32,7 +32,9 @@ class Models:
     def language(self) -> LanguageModel:
         if self.settings.no_llm:
             return IndifferentModel()
-        return self.given or (self.served() if self.settings.base_url else self._local())
+        if self.given or self.settings.base_url:
+            return self.given or self.served()
+        return self.local(self.settings.model or DEFAULT_MODEL, self.settings.adapter)
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -45,17 +47,20 @@ class Models:
         return connect(
             settings.base_url,
             settings.model,
+            adapter=settings.adapter,
             api_key=os.environ.get("LLMKG_API_KEY", ""),
             tokenizer=settings.tokenizer,
             timeout=settings.timeout,
             progress=self.progress,
         )
 
-    def _local(self) -> LanguageModel:
-        key = (self.settings.model or DEFAULT_MODEL, self.settings.dtype, self.settings.device)
+    def local(self, name: str, adapter: str = "") -> LanguageModel:
+        """Load any model in this process, at the settings' precision and on their device."""
+        dtype, device = self.settings.dtype, self.settings.device
+        key = (name, dtype, device, adapter)
         if (model := _loaded.get(key)) is None:
             self.progress("Starting PyTorch")
             from llmkg.llm.local import LocalModel
 
-            model = _loaded[key] = LocalModel(*key, self.progress)
+            model = _loaded[key] = LocalModel(name, dtype, device, self.progress, adapter)
         return model

@@ -22,6 +22,7 @@ def connect(
     base_url: str,
     model: str = "",
     *,
+    adapter: str = "",
     api_key: str = "",
     tokenizer: str = "",
     timeout: float = 60.0,
@@ -32,7 +33,7 @@ def connect(
         raise InputError(f"--timeout is a number of seconds above 0, not {timeout}.")
     client = Client(Address(base_url, api_key), timeout)
     progress(f"Connecting to {client.address}")
-    listed = find(client, model)
+    listed = find(client, model, adapter)
     given = _tokenizer(tokenizer, progress) if tokenizer else None
     errors = []
     for candidate in _candidates(listed, given, progress):

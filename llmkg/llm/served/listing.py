@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from llmkg.errors import InputError, ModelError
+from llmkg.llm.adapter import other_base
 from llmkg.llm.served.client import Client, Json
 from llmkg.llm.served.faults import RefusedError
 from llmkg.llm.served.model import Kind, Server
@@ -20,8 +21,10 @@ class Listed:
     unknown: InputError | None  # What to say if a name that is not listed turns out not to work.
 
 
-def find(client: Client, model: str) -> Listed:
+def find(client: Client, model: str, adapter: str = "") -> Listed:
     entries = _entries(client, required=not model)
+    if adapter:
+        model = _adapter(client, entries, adapter, model)
     kind = _kind(client, entries)
     bases = [name for name, entry in entries.items() if not entry.get("parent")]
     if not model and len(bases) != 1:
@@ -38,6 +41,16 @@ def find(client: Client, model: str) -> Listed:
     base = entries.get(str(entry.get("parent")), entry)
     server = Server(client, kind, model, _context(client, kind, base))
     return Listed(server, str(base.get("root") or model), base is not entry, unknown)
+
+
+def _adapter(client: Client, entries: dict[str, Json], adapter: str, model: str) -> str:
+    bases = {name: str(entry["parent"]) for name, entry in entries.items() if entry.get("parent")}
+    hide = client.address.hide
+    if adapter not in bases:
+        raise InputError(f"There is no adapter {hide(adapter)!r}. {_offer(client, [*bases])}")
+    if model and model != bases[adapter]:
+        raise other_base(hide(adapter), hide(bases[adapter]), hide(model))
+    return adapter
 
 
 def _entries(client: Client, required: bool) -> dict[str, Json]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING
 import regex
 
 from llmkg.errors import InputError
-from llmkg.folders import digest
+from llmkg.llm.adapter import adapter_name
 from llmkg.llm.forks import Forks
 from llmkg.llm.limits import check_length
 from llmkg.llm.protocol import Choice, Prompt
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 
 MOST_IDS = 128  # That one request may ask about.
 MOST_PROMPTS = 32  # In one request.
-ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 _SAMPLE = 'Which films did Zoë O\'Neil ("directed by") make in 1987?\nMeaning: 東京'
 
 Tokens = tuple[int, ...]
@@ -62,7 +60,7 @@ class VllmModel(ServedModel):
     def with_adapter(self, folder: str | Path, *, server_path: str = "") -> VllmModel:
         """Give this model with a LoRA adapter, which the server finds at `server_path` if given."""
         # Changed weights under an old name would be answered from the old prefix cache.
-        name = f"llmkg-{digest(*(_checksum(Path(folder, file)) for file in ADAPTER_FILES))}"
+        name = adapter_name(Path(folder))
         body = {"lora_name": name, "lora_path": server_path or str(Path(folder).resolve())}
         error = refusal(lambda: self._client.send("load_lora_adapter", body))
         if error and "already been loaded" not in str(error):
@@ -178,11 +176,3 @@ def _scores(body: Json, reply: Json) -> tuple[list[dict[int, float]], int]:
         {id: log_probability(tops[index][f"token_id:{id}"]) for id in body["logprob_token_ids"]}
         for index in range(len(body.get("prompt") or body["prompt_embeds"]))
     ], computed_tokens(reply)
-
-
-def _checksum(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"Cannot read the adapter's {path}: {error.strerror}.") from error
