@@ -2,15 +2,27 @@
 
 import random
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from llmkg.graph.plan import Step
 from llmkg.llm.prompts import Prompts
+from llmkg.qa.linking.english import is_past
 from llmkg.qa.method import PLACEHOLDER
 from llmkg.qa.readings import Hop, Reading
 from llmkg.qa.teaching.phrasebook import NAME, Phrasebook, Wordings, entry, names_a_role
 
 _WHICH = re.compile(r"\b(?:which|what) (?=\w{3,}[^s]s\b)")  # Before a plural, so not "what does".
+_VERB = r"(\w+(?: (?:in|on|at|for|with|to))?)"
+# Questions that show a verb, and whether X is its subject.
+_CLAUSES = {
+    re.compile(rf"X {_VERB} (?:which|what|whom)\b.*"): True,
+    re.compile(rf"who {_VERB} X"): False,
+    re.compile(rf"X (?:was|is) {_VERB} by whom?"): False,
+}
+_ALIKE = [("which", "what"), ("did", "does", "do"), ("is", "are", "was", "were")]
+_NOUN_OF_OBJECT = re.compile(r"^(?:which|what) \w+(?= (?:did|does|has) X)")
 _UNWORDED = Wordings()
 
 
@@ -18,14 +30,17 @@ class Composer:
     def __init__(self, book: Phrasebook, hops: list[Hop], prompts: Prompts, seed: int) -> None:
         self.draw, self._book, self._prompts = random.Random(seed), book, prompts
         self._synonyms: dict[str, list[str]] = defaultdict(list)
+        self._verbs: dict[Step, list[str]] = defaultdict(list)  # From the subject to the object.
         for hop in hops:
+            for verb, subject in _verbs_in(self._own(Reading((hop,))).questions):
+                self._verbs[hop.step if subject else hop.step.reversed()].append(verb)
             if not names_a_role(hop):
                 self._synonyms[hop.kind] += self._own(Reading((hop,))).nouns[:2]
 
     def question(self, reading: Reading, kind: str) -> str:
         """Ask for a reading from a kind of thing, in the teacher's words or in free ones."""
         hop = reading.hops[-1]
-        asked = self.asked(reading, kind) if self._chance(0.6) else ""
+        asked = self.asked(reading, kind) if self._chance(0.55) else ""
         if reading.count:
             counted, changed = _WHICH.subn("how many ", asked, 1)
             return counted if changed else self.line("count", phrase=self.phrase(reading, kind))
@@ -33,9 +48,12 @@ class Composer:
             return asked
         questions = self._own(Reading((hop,))).questions
         who = "who" if any(each.startswith("who") for each in questions) else "what"
+        source = self.phrase(_before(reading), kind)
+        if self._chance(0.3) and (asked := self._with_verb("ask_", hop, source, who=who)):
+            return asked
         if names_a_role(hop) and not reading.others and self._chance(0.4):
-            source = self.phrase(_before(reading), kind)
-            return self.line("ask_role", source=source, who=who, **self._role(hop))
+            owner = self._noun(reading.hops[-2].kind if reading.hops[1:] else kind)
+            return self.line("ask_role", source=source, who=who, owner=owner, **self._role(hop))
         return self.line("ask", phrase=self.phrase(reading, kind), who=who)
 
     def asked(self, reading: Reading, kind: str) -> str:
@@ -43,11 +61,14 @@ class Composer:
         whole, last = self._own(reading).questions, self._own(Reading(reading.hops[-1:])).questions
         if whole and (not last or self._chance(0.6)):
             return self.filled(self.draw.choice(whole), self.phrase(Reading(()), kind))
-        if not last:
+        source = self.phrase(_before(reading), kind)
+        if not (last := _fitting(last, source)):
             return ""
-        question, source = self.draw.choice(last), self.phrase(_before(reading), kind)
+        question = self.draw.choice(last)
+        if self._chance(0.3):
+            question = _NOUN_OF_OBJECT.sub("what", question)
         if len(reading.hops) == 2 and reading.others:
-            if question.startswith(PLACEHOLDER) or self._chance(0.2):
+            if question.startswith(f"{PLACEHOLDER} ") and self._chance(0.7):
                 source += " also"
             elif self._chance(0.5):
                 question = _WHICH.sub(r"\g<0>other ", question, 1)
@@ -61,21 +82,27 @@ class Composer:
             return self._turn(reading, kind)
         hop, source = reading.hops[-1], self.phrase(_before(reading), kind)
         brief = source.startswith(PLACEHOLDER)
-        if names_a_role(hop) and self._chance(0.7):
+        if self._chance(0.2 if names_a_role(hop) else 0.5) and (
+            said := self._with_verb("", hop, source)
+        ):
+            return said
+        if names_a_role(hop) and self._chance(0.75):
             return self.line("role", source=source, brief=brief, **self._role(hop))
         own = self._own(Reading((hop,))).phrases
         plain = hop.sense.wording.phrase(PLACEHOLDER, hop.inverse, hop.kind)
-        # "The maker of X's parts" could be read two ways.
-        fitting = [each for each in (*own, plain) if brief or not each.startswith(PLACEHOLDER)]
-        return self.filled(self.draw.choice(fitting), source)
+        return self.filled(self.draw.choice(_fitting((*own, plain), source) or [plain]), source)
 
     def filled(self, wording: str, source: str) -> str:
-        """Put a phrase in the place of X, and other nouns in that of some kinds."""
-        for kind in self._synonyms:
-            noun = self._noun(kind)
-            if kind in wording and self._chance(0.5):
-                wording = _swapped(_swapped(wording, kind, noun), plural(kind), plural(noun))
-        return NAME.sub(lambda _: source, wording, 1)
+        """Put a phrase in the place of X, and like words in that of some others."""
+        for kind, synonyms in self._synonyms.items():
+            usual = [re.escape(noun) for noun, _ in Counter([kind, *synonyms]).most_common(2)]
+            if self._chance(0.7):
+                noun = self.draw.choice([*forms(self._noun(kind)).values()])
+                wording = _swapped(wording, f"(?:{'|'.join(usual)})s?", noun)
+        for words in _ALIKE:
+            if self._chance(0.25):
+                wording = _swapped(wording, f"(?:{'|'.join(words)})", self.draw.choice(words))
+        return NAME.sub(lambda _: source, wording, 1).replace("the the ", "the ")
 
     def line(self, macro: str, **values: object) -> str:
         lines = self._prompts.render("phrasing", macro, **values).splitlines()
@@ -87,7 +114,18 @@ class Composer:
             return self.filled(self.draw.choice(own), PLACEHOLDER)
         macro, role, other = ("fellows", back, out) if out.inverse else ("sharing", out, back)
         source, kinds = self.phrase(Reading(()), kind), plural(self._noun(other.kind))
-        return self.line(macro, source=source, kinds=kinds, **self._role(role))
+        verb = self.draw.choice(self._verbs[role.step.reversed()] or [""])
+        return self.line(macro, source=source, kinds=kinds, verb=verb, **self._role(role))
+
+    def _with_verb(self, form: str, hop: Hop, source: str, **values: str) -> str:
+        """Word a hop with one of its relation's verbs, in either voice, if it has any."""
+        verbs = [("object", verb) for verb in self._verbs[hop.step]]
+        verbs += [("subject", verb) for verb in self._verbs[hop.step.reversed()]]
+        if not verbs:
+            return ""
+        part, verb = self.draw.choice(verbs)
+        nouns = forms(self._noun(hop.kind))
+        return self.line(form + part, source=source, verb=verb, **nouns, **values)
 
     def _role(self, hop: Hop) -> dict[str, str]:
         wording = hop.sense.wording
@@ -110,13 +148,26 @@ def forms(noun: str) -> dict[str, str]:
 
 
 def plural(noun: str) -> str:
-    if noun.endswith("s"):
-        return noun
+    if noun.endswith("s") or noun == "person":
+        return "people" if noun == "person" else noun
     return re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(ch|sh|x)$", r"\1e", noun)) + "s"
 
 
-def _swapped(text: str, word: str, other: str) -> str:
-    return re.sub(rf"\b{re.escape(word)}\b", lambda _: other, text)
+def _verbs_in(questions: Sequence[str]) -> Iterator[tuple[str, bool]]:
+    for question in questions:
+        for clause, subject in _CLAUSES.items():
+            if (found := clause.fullmatch(question)) and is_past(found[1].split()[0]):
+                yield found[1], subject
+
+
+def _swapped(text: str, pattern: str, other: str) -> str:
+    return re.sub(rf"\b{pattern}\b", lambda _: other, text)
+
+
+def _fitting(wordings: tuple[str, ...], source: str) -> tuple[str, ...]:
+    """Leave out possessives of a long phrase: "the maker of X's parts" can be read two ways."""
+    brief = source.startswith(PLACEHOLDER)
+    return tuple(each for each in wordings if brief or f"{PLACEHOLDER}'s" not in each)
 
 
 def _before(reading: Reading) -> Reading:

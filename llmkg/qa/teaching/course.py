@@ -123,7 +123,7 @@ class _Course:
         seen = {pair.prompt for pair in lessons}
         questions = [each for each in questions if held.pair(each).prompt not in seen]
         cut = min(VALIDATION, len(questions) // 4)
-        if not cut:
+        if sum(each.answerable for each in questions[cut:]) < FEWEST:
             raise InputError(
                 "Too few of the model's wordings survived to test a student on. Run it again "
                 "with more --minutes, or with a better --model."

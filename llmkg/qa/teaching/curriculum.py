@@ -94,7 +94,8 @@ class Curriculum:
             return composer.filled(draw.choice(own.questions), source), sample
         who = draw.choice(["what", "what", "who"])
         if draw.random() < 0.3:
-            return composer.line("ask_role", source=source, who=who, **self._stranger(own)), sample
+            values = {"source": source, "who": who, "owner": sample.reached}
+            return composer.line("ask_role", **values, **self._stranger(own)), sample
         return composer.line("ask", phrase=self._unknown(source, own), who=who), sample
 
     def _unknown(self, source: str, own: Wordings) -> str:

@@ -1,10 +1,12 @@
 """Sample from a graph the plans that people could ask for."""
 
+import math
 import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import cached_property
+from itertools import accumulate, chain
 
 from llmkg.graph.facts import term_of
 from llmkg.graph.plan import Start
@@ -17,6 +19,7 @@ WALKS = 1500
 KINDS = 2  # Those whose lacking relations are asked for.
 # People often ask what shares something with X, and seldom turn back later on.
 TURN, LATE_TURN = 3.0, 0.1
+THROUGH_VALUE = 0.25  # They seldom go on from what is just a value, with one relation to it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +64,13 @@ class Plans:
         self.by_length: list[list[Sample]] = [walks]
         while len(self.by_length) < depth and (walks := _longer(graph, walks, hops, draw)):
             self.by_length.append(walks)
+        sizes = {relation.id: float(relation.facts) for relation in graph.relations()}
+        ways = Counter(each.kind for each in self.singles)
+        self._appeal = [
+            [*accumulate(_appeal(each, ways, sizes) for each in own)] for own in self.by_length
+        ]
 
-    @property
+    @cached_property
     def singles(self) -> list[Sample]:
         return distinct(self.by_length[0])
 
@@ -83,7 +91,8 @@ class Plans:
 
     def draw(self, draw: random.Random, shortest: int = 1) -> Sample:
         """Pick a length, and then a plan."""
-        return draw.choice(draw.choice(self.by_length[shortest - 1 :] or self.by_length))
+        length = draw.randrange(min(shortest, len(self.by_length)) - 1, len(self.by_length))
+        return draw.choices(self.by_length[length], cum_weights=self._appeal[length])[0]
 
 
 def distinct(samples: Sequence[Sample]) -> list[Sample]:
@@ -122,3 +131,10 @@ def _longer(
 def _weight(reading: Reading) -> float:
     place = len(reading.hops) - 1
     return 1.0 if not reading.turns(place) else TURN if place == 1 else LATE_TURN
+
+
+def _appeal(sample: Sample, ways: Counter[str], sizes: dict[str, float]) -> float:
+    """Weigh a plan among those of its length. Large relations are asked about somewhat more."""
+    hops = sample.reading.hops
+    values = sum(ways[hop.kind] == 1 for hop in hops[:-1])
+    return math.prod(sizes[hop.sense.id] ** 0.2 for hop in hops) * THROUGH_VALUE**values

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from llmkg.folders import digest
+from llmkg.graph.protocol import EXAMPLES
 from llmkg.llm.asking import Asker
 from llmkg.llm.indifferent import IndifferentModel
 from llmkg.llm.protocol import LanguageModel, Prompt, generate_each
 from llmkg.qa.method import PLACEHOLDER
+from llmkg.qa.schema import SHOWN
 from llmkg.qa.search import PlanSearch
 from llmkg.qa.teaching.exam import best_reading, is_sure
 from llmkg.qa.teaching.phrasebook import (
@@ -48,8 +50,8 @@ class Teacher:
         for forms, alike in groupby(samples, _forms):
             waiting = [*alike]
             while waiting and (now := time.monotonic()) < until:
-                fit = int((until - now) * done / (now - began)) if done else 2
-                if not (batch := waiting[: min(fit, TOGETHER)]):
+                fit = (until - now) * done / (now - began) if done else 2
+                if not (batch := waiting[: int(min(fit, TOGETHER))]):
                     return
                 for sample, drafted in zip(batch, self._drafts(batch, forms), strict=True):
                     kept = self._survivors(sample, drafted, until)
@@ -87,9 +89,11 @@ class Teacher:
         hops, kind = sample.reading.hops, sample.kind
         if not hops:
             return asker.prompts.render("word", "lacking", kind=kind)
-        sense = None if hops[1:] else hops[0].sense
+        sense = hops[0].sense
+        facts = [] if hops[1:] else self.search.graph.sample(sense.id, EXAMPLES)
+        values = [*dict.fromkeys(fact.tail.label for fact in facts)][:SHOWN]
         return asker.prompts.render(
-            "word", "plan", kind=kind, phrase=sample.reading.said, sense=sense
+            "word", "plan", kind=kind, phrase=sample.reading.said, label=sense.label, values=values
         )
 
     def _survivors(self, sample: Sample, drafted: Wordings, until: float) -> Wordings:
@@ -112,18 +116,29 @@ class Teacher:
 
     def _reads_back(self, sample: Sample, question: str) -> bool:
         """Ask the encoder first, which is quick, unless the plan has a direction to tell."""
-        directed = any(hop.sense.two_way for hop in sample.reading.hops)
+        hops = sample.reading.hops
+        search = self._within(len(hops))
+        directed = any(hop.sense.two_way for hop in hops)
         return any(
             meaning(found.reading) == meaning(sample.reading)
-            for search in (asking(IndifferentModel(), self.search), self.search)[directed:]
-            if (found := best_reading(search, question, sample))
+            for reader in (asking(IndifferentModel(), search), search)[directed:]
+            if (found := best_reading(reader, question, sample))
         )
+
+    def _within(self, depth: int) -> PlanSearch:
+        """Give a search without the longer readings, which would cost most of the time.
+
+        The wording has to tell its plan by itself, so what the node happens to lack is no help.
+        """
+        settings = self.search.settings
+        blind = settings.score | {"empty": 0.0}
+        return replace(self.search, settings=replace(settings, depth=depth, score=blind))
 
     def _is_lacking(self, sample: Sample, question: str) -> bool:
         words = self.search.lexicon.compare(question).by_word.values()
-        if not NEAR < (similarity := max(each.max() for each in words)) < SAME:
-            return bool(similarity <= NEAR)
-        return not is_sure(self.search, best_reading(self.search, question, sample))
+        if max(similarities.max() for similarities in words) >= SAME:
+            return False
+        return not is_sure(self.search, best_reading(self._within(1), question, sample))
 
 
 def asking(model: LanguageModel, search: PlanSearch) -> PlanSearch:
