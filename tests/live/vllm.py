@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ import pytest
 
 from llmkg.errors import ModelError
 from llmkg.llm.served.connect import connect
+from tests.live.neo4j import free_port
 from tests.models import SMALLEST
 
 SERVE = Path(__file__).with_name("vllm-cpu") / "serve"
@@ -25,8 +25,7 @@ TIMEOUT = 300  # Seconds for a request, on one busy core.
 
 @pytest.fixture(scope="session")
 def vllm_url(tmp_path_factory):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     log = tmp_path_factory.mktemp("vllm") / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(
