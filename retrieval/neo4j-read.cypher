@@ -3,10 +3,7 @@
 {# Only the properties that name a node are fetched. #}
 {% macro node(n) %}[elementId({{ n }}), labels({{ n }}), [field IN $fields | {{ n }}[field]]]{% endmacro %}
 
-{# Taking it out of a map makes Cypher forget a type that it would otherwise object to. #}
-{% macro member(n) %}
-CASE WHEN {{ n }} IS :: NODE THEN {node: {{ node("{it: " ~ n ~ "}.it") }}} ELSE {{ n }} END
-{%- endmacro %}
+{% macro place(n) %}elementId({{ n }}){% endmacro %}
 
 {% macro edge(r) %}
 [elementId({{ r }}), [name IN keys({{ r }}) WHERE NOT valueType({{ r }}[name]) STARTS WITH "VECTOR"
@@ -17,6 +14,12 @@ CASE WHEN {{ n }} IS :: NODE THEN {node: {{ node("{it: " ~ n ~ "}.it") }}} ELSE 
 {% macro nodes(test) %}
 MATCH (n) WHERE {{ test }}
 RETURN {{ node("n") }}
+{% endmacro %}
+
+{# Planning `node` and `edge` takes longer than a second query that is planned already. #}
+{% macro placed() %}
+RETURN COLLECT { MATCH (n) WHERE elementId(n) IN $places.nodes RETURN {{ node("n") }} },
+  COLLECT { MATCH ()-[r]->() WHERE elementId(r) IN $places.edges RETURN {{ edge("r") }} }
 {% endmacro %}
 
 {% macro searched() %}

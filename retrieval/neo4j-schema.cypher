@@ -44,17 +44,33 @@ WITH n LIMIT $limit
 WITH n WHERE {{ "none(label IN labels(n) WHERE label IN $earlier)" if label else "labels(n) = []" }}
 {% endmacro %}
 
-{# Only figures leave the database, so an embedding is never fetched. #}
-{% macro properties(label, distinct) %}
-{{ residents(label) }}
+{# Only figures leave the database, so an embedding is never fetched.
+   A large database is not read at each change, and any text may be written to it meanwhile. #}
+{% macro figures(distinct, shapes) %}
 UNWIND keys(n) + [""] AS key
 WITH key, n[key] AS held
 WITH key, held IS :: LIST<ANY> NOT NULL AS listed, [] + held AS values
 WITH key, listed, size(values) AS items, values[0] AS value
 RETURN key, count(*), sum(items), collect(DISTINCT valueType(value)), max(listed), max(items),
   {{ "count(DISTINCT value)" if distinct else "0" }},
-  max(CASE WHEN value IS :: STRING THEN size(value) END)
+  max(CASE WHEN value IS :: STRING THEN size(value) END),
+  collect(DISTINCT CASE
+    WHEN $large AND value IS :: STRING NOT NULL THEN "irregular"
+{% for shape, pattern in shapes.items() %}
+    WHEN toStringOrNull(value) =~ {{ pattern | literal }} THEN {{ shape | literal }}
+{% endfor %}
+  END)
 ORDER BY key
+{% endmacro %}
+
+{% macro properties(label, distinct, shapes) %}
+{{ residents(label) }}
+{{ figures(distinct, shapes) }}
+{% endmacro %}
+
+{% macro qualifiers(shapes) %}
+MATCH ()-[n]->()
+{{ figures(false, shapes) }}
 {% endmacro %}
 
 {% macro combinations(label) %}

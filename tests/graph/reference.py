@@ -115,7 +115,7 @@ class Reference:
 
         def key(text):
             if when := moment(text):
-                return 0, [sign * part for part in (*when, 1, 1)[:3]]
+                return 0, [sign * part for part in when + (1, 1, 0, 0, 0)[len(when) - 1 :]]
             return 1, [sign * code for code in (*map(ord, text.casefold()), -1)]
 
         keys = {m: self.items(plan.key, m) for m in self.run(plan.source, each)}
@@ -129,8 +129,9 @@ class Reference:
 
     def compare(self, left, operator, right):
         a, b = self.text(left).casefold(), self.text(right).casefold()
-        if operator in ("contains", "starts with"):
-            return b in a if operator == "contains" else a.startswith(b)
+        textual = {"contains": b in a, "starts with": a.startswith(b), "ends with": a.endswith(b)}
+        if operator in textual:
+            return textual[operator]
         if operator in ("=", "!=") and isinstance(left, str) and isinstance(right, str):
             return (left == right) == (operator == "=")
         if bool(moment(a)) != bool(moment(b)):
@@ -149,7 +150,8 @@ def moment(text):
     """Read a number as a 1-tuple, and a date as a tuple as long as it is precise."""
     if is_number(text):
         return (float(text),)
-    return re.fullmatch(r"\d{4}(-\d\d){1,2}", text) and tuple(map(int, text.split("-")))
+    date = re.fullmatch(r"(\d{4}([-t :]\d\d)+)(\.\d+)?z?", text, re.IGNORECASE)
+    return date and tuple(map(int, re.findall(r"\d+", date[1])))
 
 
 def at_shared_precision(a, b):

@@ -226,6 +226,8 @@ def test_intervals(graph_of):
         ("apple", "<", "Banana", True),
         ("Data Lake", "contains", "lake", True),
         ("Data Lake", "starts with", "lake", False),
+        ("Data Lake", "ends with", "lake", True),
+        ("Data Lake", "ends with", "data", False),
     ],
 )
 def test_text_compares_as_what_it_says(graph, left, operator, right, expected):

@@ -8,13 +8,26 @@ import pytest
 
 import llmkg
 from llmkg.cli import main
+from llmkg.doctor import examine
 from llmkg.errors import DatabaseError, InputError, QuestionError, SlowQueryError
 from llmkg.graph.cypher.syntax import identifier
 from llmkg.graph.cypher.values import POINT
 from llmkg.graph.facts import Entity, Value
 from llmkg.graph.neo4j import survey, walking
 from llmkg.graph.neo4j.database import Database
-from llmkg.graph.plan import Combine, Count, OfType, OnEdges, Start, Step, Top
+from llmkg.graph.plan import (
+    Aggregate,
+    Combine,
+    Compare,
+    Count,
+    Filter,
+    OfType,
+    OnEdges,
+    QualifierTest,
+    Start,
+    Step,
+    Top,
+)
 from llmkg.qa.linking.linker import Linker
 from tests.graph.building import all_edges, ids, its, path
 from tests.live.neo4j import PASSWORD, free_port
@@ -293,8 +306,89 @@ def test_names_and_keys_can_be_set(opened):
     assert opened(script).graph.nodes(["Staff:a@x", 'Staff:["Ana", "Ruiz"]'])[1].label == "Ana Ruiz"
     graph = opened(name_properties="Staff=title", key_properties="mail").graph
     assert graph.nodes(["Staff:a@x"])[0].label == "CEO"
-    with pytest.raises(InputError, match="nothing called 'Stuff'"):
+    with pytest.raises(InputError, match="'Stuff' is not among the database's labels: Staff"):
         opened(name_properties="Stuff=title").info()
+    with pytest.raises(InputError, match="'titel' is not among the properties of Staff: title, "):
+        opened(name_properties="Staff=titel").info()
+
+
+def test_the_doctor_tells_of_further_labels_and_missing_names(database):
+    database.run(
+        "UNWIND range(1, 9) AS n "
+        "CREATE (:Bill:Paid {billId: n, payer: 'Ana', due: '2024-05-01', total: n + '.50'})"
+    )
+    found = {each.topic: each for each in examine(database.url, no_llm=True)}
+    assert found[":Paid"].found == "a further label on 9 of the nodes, which another one names"
+    assert found[":Bill"].status == "note"
+    assert found[":Bill"].remedy.endswith("--name-properties Bill=PROPERTY, with one of: payer.")
+
+
+@pytest.mark.parametrize("odd", ["0.0 / 0.0", "'n/a'", "[1, 2]"])
+def test_one_odd_value_keeps_the_general_rules(opened, odd):
+    graph = opened(
+        f"CREATE (:T {{name: 'A', v: 5}}), (:T {{name: 'B', v: {odd}}}), (:T {{name: 'C', v: 9.5}})"
+    ).graph
+    assert ids(graph, Top(OfType("T"), its("v"))) == ["T:C"]
+    assert ids(graph, Filter(OfType("T"), Compare(its("v"), ">", Value("6")))) == ["T:C"]
+
+
+def test_a_regular_qualifier_is_compared_as_it_is(opened, database):
+    graph = opened(FILMS).graph
+    liked = path(OFF, "~REVIEWED", where=(QualifierTest("rating", ">", Value("3")),))
+    assert "WHERE r1.rating > 3" in graph.cypher(liked).splitlines()
+    assert (ids(graph, liked), database.run(graph.cypher(liked))) == (
+        ["Critic:Bo Lind"],
+        [("Bo Lind",)],
+    )
+    ratings = OnEdges(its("~REVIEWED"), "qualifier", "rating")
+    assert graph.run(Aggregate("sum", OfType("Film"), ratings)).value == 4
+    assert ids(graph, Top(OfType("Film"), ratings)) == [OFF]
+
+
+def test_a_label_shortens_the_name_only_if_it_names_all_its_nodes(opened, database):
+    graph = opened(
+        "CREATE (:Band:Firm {bandName: 'Vox'}), (:Firm {firmName: 'Orla'}), (:Film {title: 'Up'})"
+    ).graph
+    assert graph.cypher(OfType("Film")) == "MATCH (n1:Film)\nRETURN n1.title AS answer"
+    assert sorted(database.run(graph.cypher(OfType("Firm")))) == [("Orla",), ("Vox",)]
+
+
+def test_a_large_database_does_not_rely_on_the_shape_of_its_text(opened, database, monkeypatch):
+    monkeypatch.setattr(survey, "SAMPLE", 3)
+    monkeypatch.setattr(survey, "_GROWTH", 1000)
+    graph = opened(
+        "UNWIND range(1, 5) AS n CREATE (:T {name: 't' + n, v: n, due: '2024-05-0' + n})"
+    ).graph
+    graph.names_to_index()
+    database.run("MATCH (n:T {v: 5}) SET n.due = 'never'")
+    graph.refresh()
+    assert "ORDER BY key2 DESC LIMIT 1" in graph.cypher(Top(OfType("T"), its("v")))
+    assert ids(graph, Top(OfType("T"), its("due"))) == ["T:t4"]
+
+
+def test_single_hops_are_planned_with_a_large_name_index(opened, monkeypatch, caplog):
+    monkeypatch.setattr(survey, "SAMPLE", 3)
+    graph = opened(FILMS).graph
+    caplog.set_level("DEBUG", "llmkg.neo4j")
+    graph.names_to_index()
+    graph.evidence(path(OFF, "~REVIEWED"), 5)
+    planned = set(caplog.messages)
+    for plan in (path(ANA, "ACTED_IN"), Count(path(OFF, "~ACTED_IN")), path(ANA, "born")):
+        graph.run(plan)
+        assert graph.evidence(plan, 5).facts
+    assert set(caplog.messages) == planned
+
+
+def test_evidence_leaves_out_what_is_deleted_while_it_is_read(opened, database, monkeypatch):
+    graph = opened(FILMS).graph
+    placed = graph.reader.placed
+
+    def late(*places):
+        database.run("MATCH (n:Film {released: 2009}) DETACH DELETE n")
+        return placed(*places)
+
+    monkeypatch.setattr(graph.reader, "placed", late)
+    assert [fact.tail.id for fact in graph.evidence(path(ANA, "ACTED_IN"), 5).facts] == [OFF]
 
 
 def test_an_empty_database_has_no_answers(opened):

@@ -25,6 +25,7 @@ class Property:
     facts: int = 0
     datatypes: tuple[str, ...] = ("string",)  # None for vectors and bytes.
     lists: bool = False
+    shapes: tuple[str, ...] = ()  # What its values read as, if all were seen and none is a list.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,8 @@ class Home:
     properties: Mapping[str, Property] = field(default_factory=dict)
     size: int = 0  # The nodes that have the label.
     indexed: frozenset[str] = frozenset()
+    named: bool = True  # If not, the key stands in for the name.
+    entire: bool = False  # Whether every node with the label is known to belong here.
 
     @cached_property
     def hidden(self) -> frozenset[str]:
@@ -121,6 +124,7 @@ class RelationshipType:
 class Layout:
     homes: tuple[Home, ...]
     types: Mapping[str, RelationshipType]
+    qualifiers: Mapping[str, Property] = field(default_factory=dict)  # Those that are known.
 
     @cached_property
     def loaded(self) -> bool:
@@ -168,8 +172,10 @@ class Layout:
         """Test for the nodes that have these ids."""
         return either([test for home in self.homes if (test := home.among(node, ids, quote))])
 
-    def name_of(self, node: str) -> str:
-        names = {home.test(node): home.name_of(node) for home in self.homes}
+    def name_of(self, node: str, label: str | None = None) -> str:
+        """Give a node's name, more briefly if it is known to have a label."""
+        homes = [home for home in self.homes if home.label == label and home.entire] or self.homes
+        names = {home.test(node): home.name_of(node) for home in homes}
         if len(distinct := {*names.values()}) < 2:
             return min(distinct, default="null")
         cases = "".join(f" WHEN {test} THEN {name}" for test, name in names.items())

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from llmkg.graph.cypher.comparing import shape_of
 from llmkg.graph.cypher.layout import (
     ENTITY,
     ENTITY_FIELDS,
@@ -22,9 +23,9 @@ from llmkg.graph.protocol import Graph
 from llmkg.graph.store.encoding import parse_qualifiers
 
 ENTITIES = Home(ENTITY, ("id",), ("name",), "aliases")
-_SAMPLE = 200  # Facts of a relation.
-_READ_WHOLE = 2_000
+_READ_WHOLE = 2_000  # Facts of a relation.
 _DETAILS = ("start", "end", "confidence", "source", "qualifiers")
+Carriers = tuple[Property | None, RelationshipType | None]
 
 
 def fits_a_property(relation: str, value: Value, has_details: bool) -> bool:
@@ -90,18 +91,24 @@ def row_of(fact: Fact) -> dict[str, Any]:
     }
 
 
-def loaded_layout(graph: Graph, plan: Plan) -> Layout:
-    """Foresee what `load` would make of a plan's relations."""
-    properties, types = {}, {}
-    steps = (part.step for part in descend(plan) if isinstance(part, Follow | Having))
-    for relation in {step.relation for step in steps}:
-        facts = graph.sample(relation, _SAMPLE)
-        values = sum(isinstance(fact.tail, Value) for fact in facts)
-        if values:
-            properties[relation] = Property(values, lists=True)
-        if values < len(facts) or not _all_properties(graph.sample(relation, _READ_WHOLE)):
-            types[relation] = RelationshipType(len(facts), values)
+def loaded_layout(graph: Graph, plan: Plan, foreseen: dict[str, Carriers]) -> Layout:
+    """Foresee what `load` would make of a plan's relations, reading those not yet `foreseen`."""
+    relations = {part.step.relation for part in descend(plan) if isinstance(part, Follow | Having)}
+    for relation in relations - foreseen.keys():
+        foreseen[relation] = _carriers(graph.sample(relation, _READ_WHOLE))
+    properties = {name: held for name in relations if (held := foreseen[name][0])}
+    types = {name: type for name in relations if (type := foreseen[name][1])}
     return Layout((replace(ENTITIES, properties=properties),), types)
+
+
+def _carriers(facts: Sequence[Fact]) -> Carriers:
+    values = [fact.tail for fact in facts if isinstance(fact.tail, Value)]
+    if not _all_properties(facts):
+        held = Property(len(values), lists=True) if values else None
+        return held, RelationshipType(len(facts), len(values))
+    lists = len({fact.head.id for fact in facts}) < len(facts)
+    shapes = () if lists else (*{shape_of(value.text) for value in values},)
+    return Property(len(facts), (values[0].datatype,), lists, shapes), None
 
 
 def _all_properties(facts: Sequence[Fact]) -> bool:

@@ -4,7 +4,7 @@ from llmkg.graph.cypher.layout import Layout
 from llmkg.graph.cypher.steps import Rows, Sort
 from llmkg.graph.cypher.syntax import literal
 from llmkg.graph.cypher.writer import Writer
-from llmkg.graph.plan import Count, Number, Plan, Table, Test
+from llmkg.graph.plan import Number, Plan, Table, Test
 
 
 def cypher(plan: Plan, layout: Layout) -> str:
@@ -12,21 +12,19 @@ def cypher(plan: Plan, layout: Layout) -> str:
     writer = Writer(layout, literal, layout.among)
 
     def shown(rows: Rows) -> str:
-        name, value = layout.name_of(rows.member), rows.member
-        value = f"([] + {value})[0]" if layout.loaded else value
-        either = f"CASE WHEN {rows.member} IS :: NODE THEN {name} ELSE {value} END"
-        return {Sort.NODES: name, Sort.BOTH: either}.get(rows.sort, value)
+        value = f"([] + {rows.member})[0]" if layout.loaded else rows.member
+        return rows.sort.choose(rows.member, layout.name_of(rows.member, rows.label), value)
 
-    if isinstance(plan, Count):
-        return writer.query(writer.rows(plan.source).clauses, {"answer": "count(*)"})
     if isinstance(plan, Number | Test):
-        clauses, [cell] = writer.columns([plan], None, shown)
-        return writer.query(clauses, {"answer": cell})
+        clauses, value = writer.value(plan)
+        return writer.query(clauses, {"answer": value})
     rows = writer.rows(plan.source if isinstance(plan, Table) else plan)
     columns = {"answer": shown(rows)}
     if layout.loaded and rows.sort == Sort.NODES:
         columns["id"] = f"{rows.member}.id"
-    clauses, cells = writer.columns(plan.columns if isinstance(plan, Table) else (), rows, shown)
-    columns |= {f"column{number}": cell for number, cell in enumerate(cells, 1)}
+    for number, column in enumerate(plan.columns if isinstance(plan, Table) else (), 1):
+        held = writer.held(column, rows)
+        clauses, cell = ([], held.item) if held else writer.column(column, rows, shown)
+        rows, columns[f"column{number}"] = rows.then(*clauses), cell
     order = rows.weight and f"ORDER BY {rows.weight} DESC"
-    return writer.query([*rows.clauses, *clauses], columns, order)
+    return writer.query(rows.clauses, columns, order)

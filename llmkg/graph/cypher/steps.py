@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Flag, auto
 
 from llmkg.graph.cypher.comparing import Side, let
-from llmkg.graph.cypher.layout import ENTITY, VALUE, Layout
+from llmkg.graph.cypher.layout import ENTITY, VALUE, Layout, Property
 from llmkg.graph.cypher.syntax import block, either, identifier, literal, union
 from llmkg.graph.plan import Step
 
@@ -21,6 +21,12 @@ class Sort(Flag):
     VALUES = auto()
     BOTH = NODES | VALUES
 
+    def choose(self, member: str, as_node: str, as_value: str) -> str:
+        """Give the expression that suits a member, asking what it is only if it may be either."""
+        if self == Sort.BOTH:
+            return f"CASE WHEN {member} IS :: NODE THEN {as_node} ELSE {as_value} END"
+        return as_node if self == Sort.NODES else as_value
+
 
 @dataclass(frozen=True, slots=True)
 class Rows:
@@ -30,12 +36,18 @@ class Rows:
     member: str
     sort: Sort
     weight: str = ""  # A variable too, where the order is wanted. Heavier members come first.
+    label: str | None = None  # One that every member is known to have.
+    known: Property | None = None  # The property whose values these are, if all were seen.
 
     def then(self, *clauses: str) -> "Rows":
-        return Rows([*self.clauses, *clauses], self.member, self.sort, self.weight)
+        return replace(self, clauses=[*self.clauses, *clauses])
 
     def where(self, test: str) -> "Rows":
-        return self.then(f"WITH * WHERE {test}")
+        last = self.clauses[-1] if self.clauses else ""
+        if last.startswith(("WHERE", "AND")):
+            return self.then(f"AND {test}")
+        is_open = last.startswith("MATCH") and " WHERE " not in last
+        return self.then(f"WHERE {test}" if is_open else f"WITH * WHERE {test}")
 
     @property
     def listed(self) -> str:
@@ -65,6 +77,22 @@ class Stepper:
             sort |= Sort.VALUES if type.to_values else Sort.NOTHING
             sort |= Sort.NODES if type.facts > type.to_values else Sort.NOTHING
         return sort
+
+    def is_link(self, step: Step) -> bool:
+        """Tell whether a step is just a relationship between nodes, and so one `MATCH`."""
+        type, holders = self.layout.types.get(step.relation), self.layout.holders.get(step.relation)
+        return bool(type and type.facts and not type.to_values and not holders)
+
+    def single(self, step: Step) -> Property | None:
+        """Describe the property that a step just reads, if no node has several values of it."""
+        relation = step.relation
+        own = [home.properties[relation] for home in self.layout.holders.get(relation, ())]
+        regular = own and all(each.shapes for each in own) and not self._may_hold("n", relation)
+        if not regular or step.inverse or relation in self.layout.types:
+            return None
+        datatypes = {datatype for each in own for datatype in each.datatypes}
+        shapes = {shape for each in own for shape in each.shapes}
+        return Property(datatypes=(*datatypes,), shapes=(*shapes,))
 
     def follow(self, source: Rows, step: Step, with_edge: bool, into: str = "") -> Edges:
         """`into` lists the element ids of the only nodes that matter at the end, as a hint."""
@@ -105,7 +133,7 @@ class Stepper:
             returned = f"RETURN {', '.join(filter(None, [origin, edge, end]))}"
             joined = [union([[*way, returned] for way in ways], origins)] if ways[1:] else ways[0]
             clauses = [f"WITH collect({origin}) AS {origins}", *joined]
-        ends = Rows([*source.clauses, *clauses], end, self.reaches(step))
+        ends = Rows([*source.clauses, *clauses], end, self.reaches(step), known=self.single(step))
         return Edges(ends, origin, usable, edge)
 
     def heads(self, relation: str) -> Rows:
@@ -140,14 +168,12 @@ class Stepper:
     def caption(self, value: str) -> str:
         return f"left({self.side(value, Sort.VALUES).text}, {CAPTION})"
 
-    def side(self, member: str, sort: Sort) -> Side:
+    def side(self, member: str, sort: Sort, label: str | None = None) -> Side:
         """Give a member's text."""
-        name = f"toStringOrNull({self.layout.name_of(member)})"
+        name = f"toStringOrNull({self.layout.name_of(member, label)})"
         # A list of one is also what `[] +` makes of a value that is not spelled as a list.
         text = f"toStringOrNull({f'([] + {member})[0]' if self.layout.loaded else member})"
-        if sort == Sort.BOTH:
-            return Side(f"CASE WHEN {member} IS :: NODE THEN {name} ELSE {text} END")
-        return Side(name if sort == Sort.NODES else text)
+        return Side(sort.choose(member, name, text))
 
     def qualifier(self, edge: str, name: str) -> str:
         """List what an edge carries under a name."""

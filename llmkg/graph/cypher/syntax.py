@@ -8,6 +8,8 @@ from neo4j.time import DateTime, Time
 
 from llmkg.graph.cypher.values import Held, value_of
 
+_SHORT = 80  # Characters of a subquery that stays on its line.
+
 
 def identifier(name: str) -> str:
     """Quote a label, a type or a property. A plain word is never a keyword where these stand."""
@@ -46,6 +48,8 @@ class Parameters(dict[str, Any]):
 
 
 def block(opening: str, clauses: list[str]) -> str:
+    if len(line := " ".join(clauses)) <= _SHORT and "\n" not in line:
+        return f"{opening} {{ {line} }}"
     lines = "\n".join(clauses).replace("\n", "\n  ")
     return f"{opening} {{\n  {lines}\n}}"
 

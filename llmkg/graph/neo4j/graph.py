@@ -22,8 +22,8 @@ from llmkg.graph.neo4j.sampling import sample
 from llmkg.graph.neo4j.survey import Survey, state_of
 from llmkg.graph.neo4j.walking import CAP, Walker
 from llmkg.graph.neo4j.witness import DatabaseWitness
-from llmkg.graph.plan import Nodes, Plan, Start, Step
-from llmkg.graph.protocol import Counts, Evidence, Result
+from llmkg.graph.plan import Count, Follow, Nodes, Plan, Start, Step
+from llmkg.graph.protocol import Counts, Evidence, Result, largest
 from llmkg.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
     from llmkg.graph.batch import Batch
     from llmkg.graph.neo4j.names import Names
+
+_REHEARSED = 20  # Relations. Each takes eight of the 1,000 places in Neo4j's cache of plans.
 
 
 class Neo4jGraph:
@@ -45,7 +47,7 @@ class Neo4jGraph:
         progress: Progress = silent,
     ) -> None:
         self.database, self._notes, self._progress = database, Notes(workspace), progress
-        self._chosen = Chosen("--name-properties", names), Chosen("--key-properties", keys)
+        self._chosen = Chosen("name_properties", names), Chosen("key_properties", keys)
         self._latest: dict[Nodes, list[Found]] = {}  # Evidence mostly follows its plan's run.
         self._take(self._survey_now())
 
@@ -116,6 +118,8 @@ class Neo4jGraph:
         self._take(self.survey.completed())
         if self.survey.nodes > CAP:
             _ = self._walker.company  # Now, or the first large set would have to wait for it.
+        if self.survey.is_large:
+            self._rehearse()
         return self._names.to_index()
 
     def look_up(self, question: str, scan: bool) -> pl.DataFrame | None:
@@ -155,6 +159,17 @@ class Neo4jGraph:
         from llmkg.graph.neo4j.names import Names
 
         return Names(self.reader, self.survey)
+
+    def _rehearse(self) -> None:
+        """Have Neo4j plan the commonest queries from no nodes. Planning is most of their time."""
+        witness, nothing = DatabaseWitness(self.reader, 0, {}), Found(Value(""))
+        ids = [relation.id for relation in largest(self.relations())[:_REHEARSED]]
+        backward = [Step(id, inverse=True) for id in ids if id in self.survey.layout.types]
+        for hop in (Follow(Start(()), step) for step in (*map(Step, ids), *backward)):
+            self.run(hop)
+            self.run(Count(hop))
+            list(witness.ranked(hop, None))
+            list(witness.arrivals(hop, None, nothing))
 
     def _survey_now(self) -> Survey:
         (names, keys), state = self._chosen, state_of(self.database)

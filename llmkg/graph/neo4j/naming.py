@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from llmkg.errors import InputError
 from llmkg.graph.labels import relation_label
+from llmkg.settings import chosen
 
 Names = tuple[str, ...]
 _NAMES = ("name", "full name", "display name", "title", "label", "pref label", "rdfs label")
@@ -16,6 +18,7 @@ _PARTS = (("first name", "given name", "forename"), ("last name", "family name",
 _ANOTHER = re.compile(r"\b(contact|owner|manager|author|parent|file|first|last|middle|job)\b")
 _SHORT = 120  # Characters.
 _MOST_PARTS = 4
+_LISTED = 20  # Candidates in an error, nearest first.
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +29,14 @@ class Column:
     distinct: float
     is_text: bool
     longest: int
+    is_amount: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Chosen:
     """The user's choice, as `title` or `Person=first+last,Film=title`."""
 
-    option: str
+    setting: str
     text: str
 
     def of(self, label: str, columns: Mapping[str, object]) -> Names:
@@ -41,15 +45,25 @@ class Chosen:
         if all(name in columns for name in properties):
             return properties
         if label in entries:
-            known = ", ".join(columns) or "none"
-            raise InputError(f"{self.option}: {label} has no such property. It has: {known}.")
+            self._require(properties, [*columns], f"the properties of {label}")
         return ()
 
     def check(self, labels: Sequence[str], keys: Sequence[str]) -> None:
         for label, properties in self._entries.items():
-            for name, known in [(label, [*labels, None]), *((name, keys) for name in properties)]:
-                if name not in known:
-                    raise InputError(f"{self.option}: the database has nothing called {name!r}.")
+            self._require([label] if label else [], labels, "the database's labels")
+            self._require(properties, keys, "the database's properties")
+
+    def _require(self, names: Sequence[str], known: Sequence[str], what: str) -> None:
+        for name in (name for name in names if name not in known):
+            nearest = get_close_matches(name, known, _LISTED, cutoff=0)
+            listed = ", ".join([*nearest, *["..."] * (len(known) > _LISTED)]) or "it has none"
+            raise InputError(f"{self._place}: {name!r} is not among {what}: {listed}.")
+
+    @property
+    def _place(self) -> str:
+        """Say where it was set: by the environment or the file if they agree, else by an option."""
+        text, place = chosen({}).get(self.setting, (None, ""))
+        return place if text == self.text else chosen({self.setting: self.text})[self.setting][1]
 
     @property
     def _entries(self) -> dict[str | None, Names]:
@@ -71,7 +85,11 @@ def name_properties(label: str, columns: Mapping[str, Column]) -> Names:
             return tuple(parts)
         if word in words:
             return (words[word],)
-    telling = {word: name for word, name in words.items() if texts[name].distinct >= 0.8}
+    telling = {
+        word: name
+        for word, name in words.items()
+        if texts[name].distinct >= 0.8 and not texts[name].is_amount
+    }
     named = [
         word for word in telling if re.search("(name|title|label|term|headline|caption)$", word)
     ]

@@ -5,14 +5,14 @@ from typing import Any
 
 import jinja2
 
-from llmkg.graph.cypher.syntax import identifier
+from llmkg.graph.cypher.syntax import identifier, literal
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.FileSystemLoader(str(files("llmkg.assets.retrieval"))),
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_ENVIRONMENT.filters["id"] = identifier
+_ENVIRONMENT.filters |= {"id": identifier, "literal": literal}
 
 
 def _macros(name: str) -> Any:

@@ -1,8 +1,9 @@
 """Send compiled plans to a database, and read what comes back as nodes and facts."""
 
+import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from llmkg.graph.cypher.loaded import fact_of
 from llmkg.graph.cypher.steps import Rows, Sort
 from llmkg.graph.cypher.syntax import Parameters
 from llmkg.graph.cypher.values import Held, value_of
-from llmkg.graph.cypher.writer import Writer
+from llmkg.graph.cypher.writer import Among, Writer
 from llmkg.graph.facts import Entity, Fact, Node
 from llmkg.graph.labels import entity_label
 from llmkg.graph.neo4j.database import Database, Row
@@ -65,27 +66,23 @@ class Reader:
         now = time.monotonic()
         # An argument that was not UTF-8 holds surrogates, which no id has and Bolt cannot send.
         ids = [id for id in ids if id.encode(errors="ignore").decode() == id]
-        known = {id: self._located.get(id, (-_TRUSTED + now, [])) for id in ids}
+        known = {id: self._located.get(id, (-math.inf, [])) for id in ids}
         found = {id: own for id, (when, own) in known.items() if now < when + _TRUSTED}
-        fresh: dict[str, list[Found]] = defaultdict(list)
         # Where they were last seen is tried first, since their key may have no index.
-        for by_place in (True, False):
-            missing = [id for id in known if id not in found and id not in fresh]
-            parameters = Parameters()
-            if by_place:
-                places = self.notes.places(missing) if missing else []
-                test = f"elementId(n) IN {parameters.add(places)}" if places else "false"
-            else:
-                test = self.layout.among("n", missing, parameters.add)
-            parameters["most"] = len(missing) + _MOST_TWINS
-            query = f"{READ.nodes(test)}LIMIT $most"
-            for (row,) in self.read(query, parameters) if test != "false" else ():
-                if (each := self.entity(row)).node.id in known and each.node.id not in found:
-                    fresh[each.node.id] += [each] * (each not in fresh[each.node.id])
+        fresh = self._matching(known.keys() - found, self._last_seen)
+        fresh |= self._matching(known.keys() - found - fresh.keys(), self.layout.among)
         if len(self._located) > _REMEMBERED:
             self._located.clear()
         self._located |= {id: (now, own) for id, own in fresh.items()}
         return found | fresh
+
+    def placed(
+        self, nodes: Iterable[str], edges: Iterable[str]
+    ) -> tuple[dict[str, Found], dict[str, Row]]:
+        """Read the nodes and relationships that still have some element ids."""
+        places = {"nodes": [*{*nodes}], "edges": [*{*edges}]}
+        [(node_rows, edge_rows)] = self.read(READ.placed(), {"places": places})
+        return {row[0]: self.entity(row) for row in node_rows}, {row[0]: row for row in edge_rows}
 
     def entity(self, row: Row) -> Found:
         place, labels, fields = row
@@ -103,12 +100,24 @@ class Reader:
         properties = edge[1] if edge and edge[0] else []
         return fact_of(head.node, relation, tail.node, properties, self.layout.loaded)
 
+    def _matching(self, ids: Set[str], among: Among) -> dict[str, list[Found]]:
+        parameters, found = Parameters(most=len(ids) + _MOST_TWINS), defaultdict(list)
+        if ids and (test := among("n", sorted(ids), parameters.add)) != "false":
+            for (row,) in self.read(f"{READ.nodes(test)}LIMIT $most", parameters):
+                if (each := self.entity(row)).node.id in ids:
+                    found[each.node.id].append(each)
+        return dict(found)
 
-def sent(member: str, sort: Sort) -> str:
+    def _last_seen(self, node: str, ids: Sequence[str], quote: Quote) -> str:
+        places = sorted({*self.notes.places(ids)})
+        return f"elementId({node}) IN {quote(places)}" if places else "false"
+
+
+def sent(member: str, sort: Sort, spell: Callable[[str], str] = READ.node) -> str:
     """Give the expression by which a member comes back, for `Reader.member`."""
-    if sort == Sort.NODES:
-        return f"{{node: {READ.node(member)}}}"
-    return str(READ.member(member)) if sort == Sort.BOTH else member
+    # Taking it out of a map makes Cypher forget a type that it would otherwise object to.
+    node = f"{{it: {member}}}.it" if sort == Sort.BOTH else member
+    return sort.choose(member, f"{{node: {spell(node)}}}", member)
 
 
 def columns_of(rows: Rows) -> dict[str, str]:

@@ -23,14 +23,16 @@ def run(reader: Reader, plan: Plan) -> tuple[Result, list[Found]]:
         return cell if cell is None or isinstance(cell, bool) else plain_number(float(cell))
 
     if isinstance(plan, Number | Test):
-        clauses, [cell] = writer.columns([plan], None, weighed)
+        clauses, cell = writer.value(plan)
         value = read(reader.read(writer.query(clauses, {"value": cell}), parameters)[0][0])
         assert not isinstance(value, tuple)
         return Result(value=value), []
     rows = writer.rows(plan.source if isinstance(plan, Table) else plan, ranked=True)
-    clauses, cells = writer.columns(plan.columns if isinstance(plan, Table) else (), rows, weighed)
-    columns = columns_of(rows) | {f"cell{number}": cell for number, cell in enumerate(cells)}
-    query = writer.query([*rows.clauses, *clauses], columns)
+    columns = columns_of(rows)
+    for number, column in enumerate(plan.columns if isinstance(plan, Table) else ()):
+        clauses, columns[f"cell{number}"] = writer.column(column, rows, weighed, ranked=True)
+        rows = rows.then(*clauses)
+    query = writer.query(rows.clauses, columns)
     found = ordered(reader, (row for some in reader.stream(query, parameters) for row in some))
     table = tuple(tuple(map(read, own)) for _, own in found) if isinstance(plan, Table) else ()
     return Result(tuple(each.node for each, _ in found), rows=table), [each for each, _ in found]

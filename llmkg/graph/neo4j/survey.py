@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from llmkg.folders import digest
+from llmkg.graph.cypher.comparing import SHAPES, is_amount
 from llmkg.graph.cypher.layout import (
     ENTITY,
     RELATION,
@@ -26,6 +27,7 @@ from llmkg.progress import Progress
 
 SAMPLE = 10_000  # Nodes of a label. A database with no more in all is read again at any change.
 VECTOR = 64  # A list of more numbers than this is an embedding, or bytes.
+_EDGES = 50_000  # The most relationships whose properties are surveyed.
 _COUNTS_AT_ONCE = 50
 _GROWTH = 1.25
 _WEEK = 7 * 24 * 3600
@@ -61,6 +63,7 @@ class Figures(NamedTuple):
     most_items: int | None
     distinct: int
     longest: int | None
+    shapes: Sequence[str] = ()
 
     @property
     def datatypes(self) -> tuple[str, ...]:
@@ -68,6 +71,11 @@ class Figures(NamedTuple):
         if words & {"FLOAT", "INTEGER"} and (self.most_items or 0) > VECTOR:
             return ()
         return tuple(datatype for word, datatype in _DATATYPES.items() if word in words)
+
+    def described(self, scale: float = 1, exact: bool = True) -> Property:
+        """`scale` is how many nodes each of these stands for. A sample proves no shape."""
+        shapes = tuple(self.shapes) if exact and self.datatypes and not self.listed else ()
+        return Property(math.ceil(self.items * scale), self.datatypes, self.listed, shapes)
 
 
 def state_of(database: Database) -> tuple[str, int, int]:
@@ -95,7 +103,7 @@ class Survey:
         sizes = [int(math.log(1 + size, _GROWTH)) for size in (self.nodes, self.relationships)]
         rough = self._tokens, self.indexes, sizes, time.time() // _WEEK
         which = self.database.identity
-        return digest(which, self.names, self.keys, self.state if self.nodes <= SAMPLE else rough)
+        return digest(which, self.names, self.keys, rough if self.is_large else self.state)
 
     @cached_property
     def indexes(self) -> list[Index]:
@@ -103,10 +111,10 @@ class Survey:
 
     @cached_property
     def layout(self) -> Layout:
-        labels, _, keys = self._tokens
+        homes = tuple(self._homes())
         for chosen in (self.names, self.keys):
-            chosen.check(labels, keys)
-        return Layout(tuple(self._homes()), self._sizes[1])
+            chosen.check([*self.types], self._tokens[2])
+        return Layout(homes, self._sizes[1], self._qualifiers)
 
     @cached_property
     def searched(self) -> dict[Home, str]:
@@ -136,19 +144,23 @@ class Survey:
         return {label: size for label, size in sizes if size and label not in own}
 
     @property
+    def is_large(self) -> bool:
+        """Whether it is too large to be read again at every change."""
+        return self.nodes > SAMPLE
+
+    @property
     def patience(self) -> float:
         """How many times the usual limit a scan of the whole database may take."""
         return 1 + (self.nodes + self.relationships) / 100_000
 
     def completed(self) -> "Survey":
-        """Read every node, for the properties that are too rare for a sample."""
-        for place, home in enumerate(self.layout.homes):
-            if home.size > SAMPLE:
-                query = SCHEMA.properties(home.label, False)
-                earlier = [other.label for other in self.layout.homes[:place]]
-                values = {"limit": self.nodes, "earlier": earlier}
-                rows = self.database.read(query, values, self.patience)
-                self.notes.put(f"whole {home.label}", self.edition, rows)
+        """Read every node, for the properties and the shapes that are too rare for a sample."""
+        for place, home in enumerate(self.layout.homes if self.is_large else ()):
+            query = SCHEMA.properties(home.label, False, SHAPES)
+            earlier = [other.label for other in self.layout.homes[:place]]
+            values = {"limit": self.nodes, "earlier": earlier, "large": True}
+            rows = self.database.read(query, values, self.patience)
+            self.notes.put(f"whole {home.label}", self.edition, rows)
         return replace(self)
 
     def is_sampled(self, home: Home) -> bool:
@@ -176,6 +188,16 @@ class Survey:
         sizes = dict(zip(labels, counted(labels, True), strict=True))
         return sizes, {name: type for name, type in found.items() if type.facts}
 
+    @property
+    def _qualifiers(self) -> dict[str, Property]:
+        """Describe those with one value each, where every change has all relationships read."""
+        if self.is_large or self.relationships > _EDGES or ENTITY in self._tokens[0]:
+            return {}
+        rows = self._noted(self.state, SCHEMA.qualifiers(SHAPES), {"large": False})
+        figures = self._figures(rows)
+        properties = {name: each.described() for name, each in figures.items() if name}
+        return {name: each for name, each in properties.items() if each.shapes}
+
     def _homes(self) -> Iterator[Home]:
         sizes = self._sizes[0]
 
@@ -191,15 +213,17 @@ class Survey:
                 yield home
 
     def _home(self, label: str, size: int, earlier: list[str]) -> Home | None:
-        values = {"limit": SAMPLE, "earlier": earlier}
-        sample = self._figures(self._noted(self.edition, SCHEMA.properties(label, True), values))
+        values = {"limit": SAMPLE, "earlier": earlier, "large": False}
+        query = SCHEMA.properties(label, True, SHAPES)
+        sample = self._figures(self._noted(self.edition, query, values))
         whole = self._figures(self.notes.get(f"whole {label}", self.edition) or [])
         if not sample and (size <= SAMPLE or not label):
             return None
+        entire = bool(whole or sample) and (whole or sample)[""].nodes == size
         seen = sample.pop("").nodes if sample else 1
         scale = 1 if whole else max(1, size / SAMPLE)
         properties = {
-            name: Property(math.ceil(each.items * scale), each.datatypes, each.listed)
+            name: each.described(scale, exact=bool(whole) or not self.is_large)
             for name, each in (whole or sample).items()
             if name and each.items
         }
@@ -210,7 +234,11 @@ class Survey:
 
         columns = {
             name: Column(
-                f.nodes / seen, f.distinct / seen, f.datatypes == ("string",), f.longest or 0
+                f.nodes / seen,
+                f.distinct / seen,
+                f.datatypes == ("string",),
+                f.longest or 0,
+                is_amount(f.shapes),
             )
             for name, f in sample.items()
             if f.datatypes and not f.listed
@@ -228,7 +256,8 @@ class Survey:
             or max(unique, key=lambda key: (columns[key[0]].filled, -len(key)), default=())
             or key_properties(label, columns, name, distinct)
         )
-        return Home(label, key, name or key, alias_property(properties), properties, size, indexed)
+        aliases = alias_property(properties)
+        return Home(label, key, name or key, aliases, properties, size, indexed, bool(name), entire)
 
     def _indexes_on(self, label: str) -> list[Index]:
         return [each for each in self.indexes if each.type == "RANGE" and label in each.labels]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from llmkg.graph.cypher.layout import VALUE, Home
@@ -19,6 +19,7 @@ _BOUNDS = {"cap": CAP, "edges": 5 * CAP, "few": 10, "dense": 50}
 _SCANNED = 3_000  # Nodes that may be searched for a value at each hop.
 _SPELLED_OUT = 40  # Up to this many types, every walk has them all, and so one text.
 _DEPTH = 2  # Shorter paths get the same query.
+_query = lru_cache(WALK.walk)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +86,7 @@ class Walker:
         reader, layout = self.reader, self.reader.layout
         few = len(layout.types) <= _SPELLED_OUT
         in_play = {step.relation for path in paths for step in path.steps}
-        types = [type for type in layout.types if few or type in in_play]
+        types = tuple(type for type in layout.types if few or type in in_play)
         ids = [term for path in paths for term in path.terms if isinstance(term, str)]
         located: dict[Term, list[Found]] = dict(reader.locate(ids).items())
 
@@ -105,11 +106,10 @@ class Walker:
             for path in paths
         ]
         depth = max(_DEPTH, *(len(path.steps) for path in paths))
-        checked = types if few else []
+        checked = types if few else ()
         stand_in = reader.writer()[0].stepper.stand_in("standIn", "value") * layout.loaded
-        query = WALK.walk(
-            depth, types, checked, [home.label for home in self._scanned], stand_in, VALUE
-        )
+        scanned = tuple(home.label for home in self._scanned)
+        query = _query(depth, types, checked, scanned, stand_in, VALUE)
         values = {
             "walk": {"paths": starts},
             "checked": checked,

@@ -1,11 +1,12 @@
 """What a database tells the tracer of evidence.
 
 The tracer asks about one node at a time. Nodes that came back together are asked about together,
-so a path costs one query for each hop.
+so a path costs two queries for each hop: one for where its facts are, and a fixed one to read them.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 
 from llmkg.graph.cypher.steps import Rows, Sort
@@ -14,6 +15,7 @@ from llmkg.graph.cypher.values import held_as
 from llmkg.graph.cypher.writer import Writer
 from llmkg.graph.evidence import patience
 from llmkg.graph.facts import Fact, Value
+from llmkg.graph.neo4j.database import Row
 from llmkg.graph.neo4j.queries import READ
 from llmkg.graph.neo4j.reading import Found, Reader, columns_of, sent
 from llmkg.graph.neo4j.running import ordered
@@ -97,32 +99,41 @@ class DatabaseWitness:
             reached = edges.ends
         quota = 2 + 2 * self._enough // len(nodes)
         parts = [
-            sent("way[0]", edges.origin_sort),
-            READ.edge("way[1]"),
-            sent("way[2]", edges.ends.sort),
+            sent("way[0]", edges.origin_sort, READ.place),
+            READ.place("way[1]"),
+            sent("way[2]", edges.ends.sort, READ.place),
+            sent(reached.member, reached.sort, READ.place),
         ]
         clauses = [
             *reached.where(_among(reached, nodes, parameters)).clauses,
             f"WITH {reached.member}, collect([{edges.origin}, {edges.edge}, {edges.ends.member}])"
             f"[..{parameters.add(quota)}] AS ways",
         ]
-        columns = {
-            "member": sent(reached.member, reached.sort),
-            "arrivals": f"[way IN ways | [{', '.join(parts)}]]",
-        }
+        query = _query(writer, each, clauses, {"arrivals": f"[way IN ways | [{', '.join(parts)}]]"})
+        placed = [way for (ways,) in self._reader.read(query, parameters) for way in ways]
         found: dict[Found, list[Arrival]] = defaultdict(list)
-        for held, ways in self._reader.read(_query(writer, each, clauses, columns), parameters):
-            for origin, edge, end in ways:
-                near, far = self._reader.member(origin), self._reader.member(end)
-                head, tail = (far, near) if step.inverse else (near, far)
-                fact = self._reader.fact(head, step.relation, tail, edge)
-                found[self._reader.member(held)].append((near, (edge[0] or head.place, fact), far))
+        for edge, (near, far, node) in self._read(placed):
+            head, tail = (far, near) if step.inverse else (near, far)
+            fact = self._reader.fact(head, step.relation, tail, edge)
+            found[node].append((near, (edge[0] if edge else head.place, fact), far))
         for node in nodes:
             own = sorted(found[node], key=lambda way: (way[0].order, str(way[1][1])))
             self._arrivals[plan, member, node] = own, len(own) < quota or not nodes[1:]
         ways = [way for node in nodes for way in self._arrivals[plan, member, node][0]]
         self._together([*dict.fromkeys(far for *_, far in ways if far not in self._company)])
         self._together([*dict.fromkeys(near for near, *_ in ways)])
+
+    def _read(self, ways: Sequence[Row]) -> Iterator[tuple[Row | None, list[Found]]]:
+        """Read what stands at the places of some ways. Any that was deleted since is left out."""
+        places = [held["node"] for way in ways for held in way if isinstance(held, dict)]
+        nodes, edges = self._reader.placed(places, (way[1] for way in ways if way[1]))
+        for origin, edge, *others in ways:
+            with suppress(KeyError):
+                members = [
+                    nodes[held["node"]] if isinstance(held, dict) else self._reader.member(held)
+                    for held in (origin, *others)
+                ]
+                yield edge and edges[edge], members
 
     def _together(self, nodes: Sequence[Found]) -> Sequence[Found]:
         self._company |= dict.fromkeys(nodes, nodes)
@@ -149,8 +160,7 @@ def _among(rows: Rows, nodes: Sequence[Found], parameters: Parameters) -> str:
     places = parameters.add([node.place for node in nodes if node.place])
     values = parameters.add([_held(node) for node in nodes if not node.place])
     as_node, as_value = f"elementId({rows.member}) IN {places}", f"{rows.member} IN {values}"
-    either = f"CASE WHEN {rows.member} IS :: NODE THEN {as_node} ELSE {as_value} END"
-    return {Sort.NODES: as_node, Sort.BOTH: either}.get(rows.sort, as_value)
+    return rows.sort.choose(rows.member, as_node, as_value)
 
 
 def _held(found: Found) -> object:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 
@@ -25,6 +25,11 @@ _DATE = re.compile(
 )
 _CYCLE = 400  # The calendar repeats after this many years, which `datetime` needs for BC.
 EXACT = 2.0**53  # Past this, distinct whole numbers can be one float.
+TEXTUAL: dict[Operator, Callable[[str, str], bool]] = {
+    "contains": str.__contains__,
+    "starts with": str.startswith,
+    "ends with": str.endswith,
+}
 _NOWHERE = (math.nan, math.nan, False)
 
 
@@ -120,8 +125,7 @@ class Readings:
 
 def compare(left: Readings, operator: Operator, right: Readings) -> Mask:
     """Compare element by element."""
-    if operator in ("contains", "starts with"):
-        test = str.__contains__ if operator == "contains" else str.startswith
+    if test := TEXTUAL.get(operator):
         return np.fromiter(map(test, left.text, right.text), np.bool_, len(left.text))
     plain = np.isnan(left.start)
     comparable = plain == np.isnan(right.start)

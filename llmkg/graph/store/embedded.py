@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from llmkg.graph.batch import Batch
+    from llmkg.graph.cypher.loaded import Carriers
 
 
 class EmbeddedGraph:
@@ -39,6 +40,7 @@ class EmbeddedGraph:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self._snapshot = Snapshot.open(self.folder)
+        self._foreseen: dict[str, Carriers] = {}
 
     @property
     def state(self) -> str:
@@ -127,7 +129,7 @@ class EmbeddedGraph:
         from llmkg.graph.cypher.loaded import loaded_layout  # The driver is slow to import.
         from llmkg.graph.cypher.pasting import cypher
 
-        return cypher(plan, loaded_layout(self, plan))
+        return cypher(plan, loaded_layout(self, plan, self._foreseen))
 
     def _reading(self) -> AbstractContextManager[Snapshot]:
         return self._snapshot.guarded(self.folder)

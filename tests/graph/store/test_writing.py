@@ -159,3 +159,12 @@ def test_types_are_counted_once_across_loads(tmp_path):
     add(tmp_path, [batch(entities=[{"id": f"p{n}", "types": ["Person"]} for n in range(500)])])
     add(tmp_path, [batch(entities=[{"id": id, "types": ["Person", "Cook"]} for id in ("p1", "x")])])
     assert EmbeddedGraph(tmp_path).types() == {"Cook": 2, "Person": 501}
+
+
+def test_a_relation_is_read_once_for_all_its_queries(tmp_path, monkeypatch):
+    add(tmp_path, [batch(("Ana", "age", Value("30", "integer")))])
+    graph, asked = EmbeddedGraph(tmp_path), []
+    sample = graph.sample
+    monkeypatch.setattr(graph, "sample", lambda *given: asked.append(given) or sample(*given))
+    assert graph.cypher(path("Ana", "age")) == graph.cypher(path("Ana", "age"))
+    assert len(asked) == 1
