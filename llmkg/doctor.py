@@ -12,6 +12,7 @@ from llmkg.progress import Progress, silent
 from llmkg.settings import DEFAULT_MODEL, Settings, chosen
 
 if TYPE_CHECKING:
+    from llmkg.graph.cypher.layout import Home
     from llmkg.graph.neo4j.graph import Neo4jGraph
 
 _WORTH_AN_INDEX = 10_000  # Nodes.
@@ -75,27 +76,47 @@ def _graph(
 
 
 def _database(graph: Neo4jGraph) -> Iterator[Finding]:
-    from llmkg.graph.cypher.syntax import identifier
-
     database, survey = graph.database, graph.survey
     where = f"Neo4j {database.version} at {database.address}"
     yield Finding("database", "ok", f"{where}, database {database.name}, user {database.user}")
-    for home in sorted(survey.layout.homes, key=lambda home: -home.size)[:_SHOWN_LABELS]:
-        topic, name, key = f":{home.label}", " + ".join(home.name), " + ".join(home.key)
-        if not home.key:
-            remedy = "A question can pass through these nodes, but cannot name one."
-            yield Finding(topic, "note", "no property names them", remedy)
-            continue
-        index = survey.searched.get(home)
-        linked = f"the full-text index {index}" if index else "the workspace's name index"
-        said = f"named by {name}, identified by {key}, found by {linked}"
-        if home.size > _WORTH_AN_INDEX and home.label and home.name[0] not in home.indexed:
-            made = (
-                f"CREATE INDEX FOR (n:{identifier(home.label)}) ON (n.{identifier(home.name[0])})"
-            )
-            yield Finding(topic, "note", said, f"New nodes are found sooner after: {made}")
+    homes = {home.label: home for home in survey.layout.homes}
+    sizes = {label: home.size for label, home in homes.items()} | graph.types()
+    for label in sorted(sizes, key=lambda label: -sizes[label])[:_SHOWN_LABELS]:
+        if home := homes.get(label):
+            yield _label(home, survey.searched.get(home))
         else:
-            yield Finding(topic, "ok", said)
+            said = f"a further label on {sizes[label]:,} of the nodes, which another one names"
+            yield Finding(f":{label}", "ok", said)
+
+
+def _label(home: Home, index: str | None) -> Finding:
+    from llmkg.graph.cypher.syntax import identifier
+
+    topic, name, key = f":{home.label}", " + ".join(home.name), " + ".join(home.key)
+    if not home.key:
+        remedy = "A question can pass through these nodes, but cannot name one."
+        return Finding(topic, "note", "no property names them", remedy)
+    linked = f"the full-text index {index}" if index else "the workspace's name index"
+    remedies = [] if home.named else [_naming(home)]
+    if home.size > _WORTH_AN_INDEX and home.label and home.name[0] not in home.indexed:
+        made = f"CREATE INDEX FOR (n:{identifier(home.label)}) ON (n.{identifier(home.name[0])})"
+        remedies.append(f"New nodes are found sooner after: {made}")
+    said = f"named by {name}, identified by {key}, found by {linked}"
+    return Finding(topic, "note" if remedies else "ok", said, " ".join(remedies))
+
+
+def _naming(home: Home) -> str:
+    from llmkg.graph.cypher.comparing import is_amount
+
+    texts = [
+        name
+        for name, held in home.properties.items()
+        if name in home.relations and held.datatypes == ("string",) and not held.lists
+        if not is_amount(held.shapes)
+    ]
+    option = f"--name-properties {home.label}=PROPERTY"
+    choice = f" To name them otherwise, pass {option}, with one of: {', '.join(texts)}."
+    return "No property looks like a name, so the key stands in." + choice * bool(texts)
 
 
 def _models(settings: Settings, progress: Progress) -> Iterator[Finding]:
