@@ -26,7 +26,7 @@ import llmkg
 from llmkg.folders import digest
 from llmkg.graph.plan import Start
 from llmkg.llm.local import LocalModel
-from llmkg.qa.assembly import reasoner_for
+from llmkg.qa.assembly import Assembly
 from llmkg.qa.judge import Judge
 from llmkg.qa.linking.linker import Linker
 from llmkg.qa.presets import load_preset
@@ -66,7 +66,7 @@ def question_sets(data, work, model):
 
 def cases(graph, questions):
     linker = Linker(graph.graph, graph.workspace)
-    search = reasoner_for(graph.graph, graph.workspace, graph.models)().method
+    search = Assembly(graph.graph, graph.workspace, graph.models).search
     for question in questions:
         mentions = linker.link(question.text).mentions
         for topic in topics(graph.graph, question.text, mentions)[:1] if mentions else ():

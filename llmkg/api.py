@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,10 +23,13 @@ if TYPE_CHECKING:
     from llmkg.graph.batch import Batch
     from llmkg.llm.protocol import LanguageModel
     from llmkg.qa.answer import Answer
-    from llmkg.qa.answering import Answerer
+    from llmkg.qa.assembly import Assembly
+    from llmkg.qa.learning.learner import Learned
     from llmkg.qa.models import Models
+    from llmkg.qa.teaching.course import Taught
 
 EVIDENCE = 100  # Facts.
+MINUTES = 30
 AnyPath = str | Path
 
 
@@ -80,10 +83,45 @@ class KnowledgeGraph:
             counts, schema = self.graph.counts(), tuple(self.graph.relations())
         return Info(counts.entities, counts.relations, counts.facts, schema, counts.estimated)
 
-    def ask(self, question: str, *, evidence: int = EVIDENCE) -> Answer:
-        """Give every answer that the graph has, and at most `evidence` facts behind them."""
+    def ask(
+        self,
+        question: str,
+        *,
+        evidence: int = EVIDENCE,
+        after: Answer | None = None,
+        sentence: bool = False,
+    ) -> Answer:
+        """Give every answer that the graph has, and at most `evidence` facts behind them.
+
+        "Those" or "it" in the question then means what the answer `after` found.
+        """
+        from llmkg.qa.sentence import sentence as worded
+
         with self._current():
-            return self._answerer.ask(question, evidence)
+            answer = self._assembly.answerer.ask(question, evidence, after)
+            asker = None if self.settings.no_llm else self._assembly.asker
+            return replace(answer, sentence=worded(answer, asker)) if sentence else answer
+
+    def learn(
+        self, examples: Iterable[Mapping[str, object]], *, forget: Sequence[str] = ()
+    ) -> Learned:
+        """Find the plans for examples, each a "question" with its "answers", and use them from now.
+
+        An example replaces an earlier one of the same question. `forget` lists questions to drop.
+        """
+        from llmkg.qa.learning.learner import learn
+
+        with self._current():
+            return learn(self._assembly, examples, forget, self._progress)
+
+    def teach(self, *, minutes: float = MINUTES, recipe: AnyPath | None = None) -> Taught:
+        """Tune a small model on questions made from the graph, and use it if it wins."""
+        from llmkg.qa.teaching.course import teach
+
+        with self._current():
+            taught = teach(self.graph, self.workspace, self.models, recipe, minutes)
+            self.__dict__.pop("_assembly", None)
+            return taught
 
     def export(
         self,
@@ -157,13 +195,11 @@ class KnowledgeGraph:
         return Models(self.settings, self._model, self._progress)
 
     @cached_property
-    def _answerer(self) -> Answerer:
-        from llmkg.qa.answering import Answerer
-        from llmkg.qa.assembly import reasoner_for
-        from llmkg.qa.linking.linker import Linker
+    def _assembly(self) -> Assembly:
+        from llmkg.qa.assembly import Assembly
 
-        build = reasoner_for(self.graph, self.workspace, self.models)
-        return Answerer(self.graph, Linker(self.graph, self.workspace), build)
+        title = self.path.name.partition(".")[0] if self.path else ""
+        return Assembly(self.graph, self.workspace, self.models, title)
 
     def _remove(self, triples: Sequence[Triple]) -> Counter[Triple]:
         from llmkg.graph.store.embedded import EmbeddedGraph
@@ -174,7 +210,7 @@ class KnowledgeGraph:
         assert self.path
         gone = remove(self.path, triples)
         self.graph = EmbeddedGraph(self.path)
-        self.__dict__.pop("_answerer", None)
+        self.__dict__.pop("_assembly", None)
         return gone
 
     @contextmanager
@@ -182,7 +218,7 @@ class KnowledgeGraph:
         """Take a turn, and drop what was derived from a schema that has since changed."""
         with self._lock:
             if isinstance(self.graph, LiveGraph) and self.graph.refresh():
-                self.__dict__.pop("_answerer", None)
+                self.__dict__.pop("_assembly", None)
             yield
 
 

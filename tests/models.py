@@ -7,7 +7,7 @@ NO = -20.0
 
 
 class Scripted:
-    """Means one chain of relations, and gives the listed answers to every lesser question."""
+    """Means one chain of relations or one query, and gives the listed answers to every lesser question."""
 
     name = "scripted"
     usage = Usage()
@@ -26,7 +26,7 @@ class Scripted:
         return [[self._score(prompt, each, option) for option in each.options] for each in choices]
 
     def _score(self, prompt, choice, option):
-        if prompt.text.endswith("Meaning:"):
+        if prompt.text.endswith(("Meaning:", "SELECT")):
             return 0.0 if self.meaning.startswith(choice.lead + option) else NO
         if option == " same\n" and not choice.lead:
             return 0.0 if "mutual" in self.says else NO

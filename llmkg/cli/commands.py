@@ -8,16 +8,21 @@ from collections.abc import Iterator
 from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import llmkg
 from llmkg.api import EVIDENCE
-from llmkg.cli import render
+from llmkg.cli import answers, render
 from llmkg.cli.parser import SHOWN_EVIDENCE
 from llmkg.cli.terminal import Terminal
 from llmkg.errors import GraphFileError, InputError, LlmkgError, QuestionError, SlowQueryError
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.settings import Settings
+
+if TYPE_CHECKING:
+    from llmkg.qa.answer import Answer
+
+SHOWN_LESSONS = 20  # Of a longer file, only those that were left out are shown.
 
 
 def ask(options: Namespace, terminal: Terminal) -> None:
@@ -28,19 +33,51 @@ def ask(options: Namespace, terminal: Terminal) -> None:
     default = EVIDENCE if terminal.as_json else SHOWN_EVIDENCE
     evidence = default if options.evidence is None else options.evidence
     many = _read(options.questions) if options.questions else _typed()
+    typed, last = not (single or options.questions), None
     for question in [options.question] if single else many:
         try:
             if isinstance(question, QuestionError):
                 raise question
             terminal.working("Searching")
-            answer = graph.ask(question, evidence=evidence)
+            if typed and question.startswith("="):
+                question, last = _corrected(graph, last, question), None
+            answer = graph.ask(question, evidence=evidence, after=last, sentence=options.sentence)
         except (QuestionError, SlowQueryError) as error:
             if single:
                 raise
             terminal.result({"error": str(error)}, partial(render.error, str(error)))
         else:
-            shown = partial(render.answer, answer, graph.graph, bool(options.questions))
+            last = answer if typed else None
+            shown = partial(answers.answer, answer, graph.graph, bool(options.questions))
             terminal.result(answer.to_json(), shown)
+
+
+def learn(options: Namespace, terminal: Terminal) -> None:
+    graph = _open(options.graph, options, terminal)
+    if not (options.examples or options.forget):
+        taught = graph.teach(minutes=options.minutes, recipe=options.recipe)
+        terminal.result(
+            asdict(taught) | {"adapter": taught.adapter and str(taught.adapter)},
+            partial(render.taught, taught),
+        )
+        return
+    from llmkg.graph.readers.queries import read_objects
+
+    lines = [*read_objects(options.examples)] if options.examples else []
+    learned = graph.learn(
+        [each for _, each in lines if isinstance(each, dict)], forget=options.forget
+    )
+    outcomes = iter(learned.outcomes)
+    for line, record in lines:
+        outcome = next(outcomes) if isinstance(record, dict) else None
+        if outcome and outcome.plan:
+            if terminal.as_json or not lines[SHOWN_LESSONS:]:
+                fields = {"question": outcome.question, "plan": outcome.plan}
+                terminal.result(fields, partial(render.lesson, outcome.question, outcome.plan))
+        else:
+            cause = f"{options.examples}, line {line}: {outcome.error}" if outcome else str(record)
+            terminal.result({"error": cause}, partial(render.error, cause))
+    terminal.note(render.learned(learned, len(lines)))
 
 
 def load(options: Namespace, terminal: Terminal) -> None:
@@ -148,8 +185,19 @@ def _read(path: Path) -> Iterator[str | QuestionError]:
             yield QuestionError(f'{path}, line {line}: expected a text in the field "question".')
 
 
+def _corrected(graph: llmkg.KnowledgeGraph, last: Answer | None, typed: str) -> str:
+    """Learn the answers after an equals sign, and give the question to ask again."""
+    if not last or last.before:
+        raise QuestionError("Ask a question in full first, and then give its answers after =.")
+    right = [text.strip() for text in typed[1:].split(";") if text.strip()]
+    [outcome] = graph.learn([{"question": last.meant, "answers": right}]).outcomes
+    if outcome.error:
+        raise QuestionError(f"Not learned. {outcome.error}")
+    return last.meant
+
+
 def _typed() -> Iterator[str]:
-    print("Type a question, or an empty line to leave.", file=sys.stderr)
+    print("Type a question, or an empty line to leave. To correct one: = Ana; Bo", file=sys.stderr)
     while True:
         print("? ", end="", file=sys.stderr, flush=True)
         if (question := sys.stdin.readline().strip()) in ("", "exit", "quit"):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from llmkg.api import EVIDENCE
+from llmkg.api import EVIDENCE, MINUTES
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.settings import Settings
 
@@ -39,6 +39,24 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         metavar="N",
         help=f"the most facts to give (default: {SHOWN_EVIDENCE}, or {EVIDENCE} with --json)",
     )
+
+    ask.add_argument("--sentence", action="store_true", help="word each answer as a sentence too")
+
+    learn = verb("learn", "learn", "get better and quicker on a graph, with examples or without")
+    _add_graph(learn)
+    learn.add_argument(
+        "--examples", type=Path, metavar="FILE", help='JSON Lines, with "question" and "answers"'
+    )
+    learn.add_argument(
+        "--forget", action="append", default=[], metavar="QUESTION", help="drop an example"
+    )
+    learn.add_argument(
+        "--minutes",
+        type=float,
+        default=MINUTES,
+        help=f"to teach a small model (default: {MINUTES})",
+    )
+    learn.add_argument("--recipe", metavar="FILE", help="settings for that model and its tuning")
 
     load = verb("load", "load", "add to a store or to Neo4j; repeating it changes nothing")
     load.add_argument("files", nargs="+", metavar="FILE", help="or a store, or a Neo4j URL")
@@ -74,12 +92,12 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     doctor = verb("doctor", "doctor", "check the settings, a graph and the model's server")
     _add_graph(doctor, nargs="?")
 
-    for asker in (ask, evaluate, doctor):
+    for asker in (ask, learn, evaluate, doctor):
         _add_fields(asker, Settings, "answering")
-    for opener in (ask, load, info, export, remove, evaluate, doctor):
+    for opener in (ask, learn, load, info, export, remove, evaluate, doctor):
         _add_fields(opener, Settings, "connecting")
 
-    for reader in (ask, load, info, evaluate, doctor):
+    for reader in (ask, learn, load, info, evaluate, doctor):
         _add_fields(reader, ReadOptions, "reading files")
 
     # A parser with subcommands cannot take options between its optional arguments.

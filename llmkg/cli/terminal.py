@@ -66,9 +66,12 @@ class Terminal:
             # A single line is left for the terminal to wrap, so that it stays one in a pipe.
             self._console.print(shown, soft_wrap=isinstance(shown, Sized))
 
-    def error(self, message: str) -> None:
+    def note(self, message: str) -> None:
         self.rest()
-        print(f"llmkg: {printable(message)}", file=sys.stderr)
+        print(printable(message), file=sys.stderr)
+
+    def error(self, message: str) -> None:
+        self.note(f"llmkg: {message}")
 
     @cached_property
     def _console(self) -> Console:

@@ -12,7 +12,7 @@ from typing import Literal
 
 from llmkg.graph.facts import Term, Time, Value
 
-Operator = Literal["=", "!=", "<", "<=", ">", ">=", "contains", "starts with"]
+Operator = Literal["=", "!=", "<", "<=", ">", ">=", "contains", "starts with", "ends with"]
 
 
 @dataclass(frozen=True, slots=True, order=True)

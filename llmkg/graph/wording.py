@@ -19,14 +19,16 @@ _PRESENT = re.compile(
     |lead|like|love|maintain|make|manage|manufacture|mention|mentor|monitor|need|offer|oppose|orbit
     |outrank|oversee|own|pay|play|precede|prefer|prescribe|prevent|produce|protect|provide|publishe
     |reache|read|receive|recommend|reduce|reference|replace|represent|require|review|run|sell|send
-    |serve|speak|sponsor|store|studie|succeed|supersede|supervise|supplie|support|target|teache
+    |serve|speak|sponsor|store|studie|succeed|supersede|supervise|supplie|support|target|teache|test
     |train|treat|trigger|trust|use|visit|want|watche|write|\w{3,}(i[sz]e|ifie|[lrv]ate))s""",
     re.VERBOSE,
 )
 _PAST = re.compile(
     r"\w{2,}[^e]ed|bought|built|drew|fought|led|made|met|ran|sang|sold|taught|won|wrote"
 )
-_PLACED = re.compile(r"(based|born|buried|connected|educated|located|married|named|related) ")
+_PLACED = re.compile(
+    r"(affiliated|associated|based|born|buried|connected|educated|headquartered|located|married|named|related) "
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,26 +26,34 @@ class Lexicon:
     """The vectors of a graph's relations, kept in the workspace."""
 
     def __init__(self, relations: Sequence[Relation], encoder: Encoder, folder: Path) -> None:
-        self._encoder = encoder
+        self.encoder = encoder
         self._ids = [relation.id for relation in relations]
         labels = [relation.label.removeprefix("has ") for relation in relations]
-        path = folder / f"{digest(ENCODER, labels)}.npy"
-        try:
-            self._vectors: Vector = np.load(path)
-        except (OSError, ValueError, EOFError):
-            self._vectors = encoder.encode(labels)
-            with suppress(OSError), replacing(path) as draft, draft.open("wb") as file:
-                np.save(file, self._vectors)
+        self._folder = folder
+        self._vectors = self.kept(labels)
         self._kinds: dict[str, Vector] = {}
+
+    def kept(self, texts: Sequence[str]) -> Vector:
+        """Encode texts that the next process will need too."""
+        path = self._folder / f"{digest(ENCODER, texts)}.npy"
+        try:
+            vectors: Vector = np.load(path)
+        except (OSError, ValueError, EOFError):
+            vectors = self.encoder.encode(texts)
+            with suppress(OSError), replacing(path) as draft, draft.open("wb") as file:
+                np.save(file, vectors)
+        return vectors
 
     def compare(self, question: str) -> "Affinity":
         words = re.findall(r"[^\W\d_]{2,}", question.lower())
-        vectors = self._encoder.encode([question, *(w for w in words if w not in FUNCTION)])
+        words = [word for word in words if word not in FUNCTION]
+        vectors = self.encoder.encode([question, *words])
         # With no word to go by, the question as a whole stands in for one.
         each = vectors[1:] if len(vectors) > 1 else vectors
         whole = self._vectors @ vectors[0]
         return Affinity(
             self,
+            words or [question],
             each,
             dict(zip(self._ids, self._vectors @ each.T, strict=True)),
             dict(zip(self._ids, (whole - whole.max()).tolist(), strict=True)),
@@ -55,13 +63,14 @@ class Lexicon:
 
     def kinds(self, kinds: Sequence[str]) -> list[Vector]:
         if new := [kind for kind in kinds if kind not in self._kinds]:
-            self._kinds |= zip(new, self._encoder.encode(new), strict=True)
+            self._kinds |= zip(new, self.encoder.encode(new), strict=True)
         return [self._kinds[kind] for kind in kinds]
 
 
 @dataclass(frozen=True, slots=True)
 class Affinity:
     lexicon: Lexicon
+    texts: Sequence[str]
     words: Vector
     by_word: dict[str, Vector]  # Each relation's similarity to each word.
     closeness: dict[str, float]  # To the whole question, with the nearest relation at 0.

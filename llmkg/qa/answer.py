@@ -1,12 +1,16 @@
 """What asking gives back."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from llmkg.graph.facts import Fact, Node, Value
+from llmkg.graph.plan import Plan
+from llmkg.graph.protocol import Cell
 from llmkg.llm.protocol import Usage
 
 Status = Literal["answered", "not_found", "ambiguous"]
+_LISTED = 10  # Names in a line of text.
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +19,7 @@ class Link:
 
     text: str
     node: Node
-    how: str  # "exact", "normalised", "alias", "id", "typo" or "partial".
+    how: str  # "exact", "normalised", "alias", "id", "typo", "partial" or "meaning".
     about: str = ""  # What tells it from its namesakes.
 
 
@@ -36,6 +40,12 @@ class Answer:
     reason: str | None = None  # Why there is no answer.
     suggestions: tuple[str, ...] = ()
     usage: Usage = field(default_factory=Usage)
+    columns: tuple[str, ...] = ()  # For a table, the headings of what each answer comes with...
+    rows: tuple[tuple[Cell, ...], ...] = ()  # ...and those cells, for each of `answers`.
+    sentence: str | None = None  # On request.
+    meant: str = ""  # The question in full, where it follows on from another.
+    program: Plan | None = field(default=None, repr=False)  # The plan itself.
+    before: "Answer | None" = field(default=None, repr=False)  # What its pronoun refers to.
 
     def to_json(self) -> dict[str, Any]:
         """Give the object that `llmkg ask --json` prints."""
@@ -44,6 +54,9 @@ class Answer:
             "status": self.status,
             "answers": [_node(node) for node in self.answers],
             "value": self.value,
+            "columns": list(self.columns),
+            "rows": [[_cell(cell) for cell in row] for row in self.rows],
+            "sentence": self.sentence,
             "confidence": round(self.confidence, 4),
             "plan": self.plan,
             "cypher": self.cypher,
@@ -57,6 +70,32 @@ class Answer:
             "suggestions": list(self.suggestions),
             "usage": asdict(self.usage) | {"seconds": round(self.usage.seconds, 4)},
         }
+
+
+def cell_text(cell: Cell) -> str:
+    if isinstance(cell, tuple):
+        return listed([node.label for node in cell])
+    if isinstance(cell, float):
+        return f"{cell:,.2f}" if abs(cell) >= 1 else f"{cell:.3g}"
+    return (
+        "none"
+        if cell is None
+        else ("no", "yes")[cell]
+        if isinstance(cell, bool)
+        else f"{cell:,}"
+        if cell > 9999
+        else str(cell)
+    )
+
+
+def listed(labels: Sequence[str]) -> str:
+    rest = len(labels) - _LISTED
+    *others, last = [*labels[:_LISTED], f"{rest:,} more"] if rest > 0 else labels or ["none"]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _cell(cell: Cell) -> object:
+    return [_node(node) for node in cell] if isinstance(cell, tuple) else cell
 
 
 def _node(node: Node) -> dict[str, str]:

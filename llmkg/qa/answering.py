@@ -1,4 +1,4 @@
-"""From a question to its answer: link a name, search for a plan, run it."""
+"""From a question to its answer: link its names, search for a plan, run it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -7,110 +7,102 @@ from functools import cached_property
 
 from llmkg.errors import InputError, QuestionError
 from llmkg.graph.english import English
-from llmkg.graph.facts import Term
-from llmkg.graph.plan import Count, Exists, Nodes, Plan, Start
+from llmkg.graph.plan import Count, Plan, Table
 from llmkg.graph.protocol import Graph, Result
 from llmkg.llm.protocol import Usage
 from llmkg.qa.answer import Answer, Link
+from llmkg.qa.conversation import in_context
+from llmkg.qa.drafting.parts import Parts
 from llmkg.qa.linking.linker import Linker
-from llmkg.qa.linking.mentions import Match, Mention
-from llmkg.qa.method import Found, Method, Topic
-from llmkg.qa.topics import distinctions, dropped, meant, topics
+from llmkg.qa.linking.mentions import Linking, Match
+from llmkg.qa.planner import Planner
+from llmkg.qa.proposal import MAX_NAMESAKES, Proposal
+from llmkg.qa.topics import distinctions
 
 MAX_QUESTION = 2_000  # Characters.
-MAX_TOPICS = 2  # Each alternative costs a search.
-MAX_NAMESAKES = 20  # Listed when a name is ambiguous.
 MAX_COUNTED = 10_000  # Listed beside their count.
-NO_PLAN = "No chain of the graph's relations clearly matches the question."
-
-
-@dataclass(frozen=True, slots=True)
-class Reasoner:
-    """All that needs a model, which is loaded only once a question has a name to start from."""
-
-    method: Method
-    english: English
-    usage: Callable[[], Usage]
 
 
 @dataclass(frozen=True)
 class Answerer:
     graph: Graph
     linker: Linker
-    reasoner: Callable[[], Reasoner]
+    planner: Callable[[], Planner]  # Made after the names' index, which may find rare relations.
+    english: English
+    usage: Callable[[], Usage]
+    split: Callable[[Parts], Sequence[str]] | None = None  # Into questions that follow each other.
 
-    def ask(self, question: str, evidence: int) -> Answer:
-        _check(question, evidence)
-        began = time.perf_counter()
-        answer = self._answer(question, evidence)
-        return replace(answer, usage=replace(answer.usage, seconds=time.perf_counter() - began))
-
-    def _answer(self, question: str, evidence: int) -> Answer:
-        nothing = Answer(question, "not_found")
-        linking = self.linker.link(question)  # First, since indexing may find rare relations.
-        if not self._labels:
-            return replace(nothing, reason="The graph has no facts.")
-        # Beside a known name, an unknown word without a name's capital is more likely a typo.
-        strangers = any(word.istitle() for text in linking.unknown for word in text.split())
-        if strangers or not linking.mentions:
-            unknown = f"Nothing in the graph is called {_listed(linking.unknown, 'or')}."
-            reason = unknown if linking.unknown else "The question names nothing in the graph."
-            return replace(nothing, reason=reason, suggestions=linking.suggestions)
-        alternatives = topics(self.graph, question, linking.mentions)[:MAX_TOPICS]
-        if not alternatives:
-            names = _listed([mention.text for mention in linking.mentions], "and")
-            return replace(nothing, reason=f"It names {names}, and a plan starts from one name.")
-
-        reasoner = self.reasoner()
-        before = reasoner.usage()
-        searched = [(found, each) for each in alternatives if (found := reasoner.method.find(each))]
-        after = reasoner.usage()
-        nothing = replace(
-            nothing, usage=Usage(after.calls - before.calls, after.tokens - before.tokens)
+    def ask(self, question: str, evidence: int, after: Answer | None = None) -> Answer:
+        check(question)
+        if evidence < 0:
+            raise InputError(f"The number of facts to show as evidence cannot be {evidence}.")
+        began, before = time.perf_counter(), self.usage()
+        answer = self._answer(question, evidence, after, self.split)
+        now, seconds = self.usage(), time.perf_counter() - began
+        return replace(
+            answer, usage=Usage(now.calls - before.calls, now.tokens - before.tokens, seconds)
         )
-        if not searched:
-            topic = alternatives[0]
-            return replace(nothing, reason=NO_PLAN, linked=self._links(topic, topic.matches[:1]))
-        found, topic = max(searched, key=lambda pair: pair[0].confidence)
-        nothing = replace(nothing, confidence=found.confidence)
-        return self._run(nothing, topic, linking.asides, found, reasoner.english, evidence)
 
-    def _run(
+    def parts(self, question: str) -> Parts:
+        linking = self.linker.link(question)
+        return self.planner().parser.parts(question, linking)
+
+    def _answer(
         self,
-        nothing: Answer,
-        topic: Topic,
-        asides: Sequence[Mention],
-        found: Found,
-        english: English,
+        question: str,
         evidence: int,
+        after: Answer | None,
+        split: Callable[[Parts], Sequence[str]] | None = None,
     ) -> Answer:
-        run = self.graph.run
+        tried = []
+        for meant, linking, before in in_context(question, after, self.linker):
+            nothing = Answer(question, "not_found", meant=meant, before=before)
+            if not self._labels:
+                return replace(nothing, reason="The graph has no facts.")
+            parts = self.planner().parser.parts(meant, linking)
+            if parts.strangers:
+                return _unknown(nothing, parts.strangers, linking)
+            if split and (chained := self._in_steps(split(parts), evidence)):
+                return replace(chained, question=question)
+            proposal = self.planner().propose(parts)
+            if proposal.doubt and linking.unknown and not parts.mentions:
+                answer = _unknown(nothing, linking.unknown, linking, proposal.doubt)
+            else:
+                answer = self._run(nothing, proposal, evidence)
+            if answer.status != "not_found":
+                return answer
+            tried.append(answer)
+        return tried[0]
 
-        def members(term: Term) -> Nodes:
-            plan = found.plan(Start((term,)))
-            nodes = plan.source if isinstance(plan, Count) else plan
-            assert isinstance(nodes, Nodes)
-            return nodes
+    def _in_steps(self, questions: Sequence[str], evidence: int) -> Answer | None:
+        """Each step builds on the plan of the last, so the evidence runs through them all."""
+        answer, confidence = None, 1.0
+        for question in questions:
+            answer = self._answer(question, evidence, answer)
+            if answer.status != "answered":
+                return None
+            confidence *= answer.confidence
+        return answer and replace(answer, confidence=confidence)
 
-        matches = meant(self.graph, topic, lambda term: bool(run(Exists(members(term))).value))
-        plan = found.plan(Start((matches[0].term,)))
-        said = english.say(plan)
-        nothing = replace(nothing, linked=self._links(topic, matches[:1]))
-        if not found.trusted:
-            return replace(nothing, reason=f"{NO_PLAN} The nearest reading was: {said}.")
-        # A word that the plan itself uses, such as the name of a kind, is accounted for.
-        conditions = dropped(self.graph, topic, asides, members(matches[0].term))
-        if conditions := [word for word in conditions if word not in said]:
-            listed = _listed(conditions, "and")
-            return replace(nothing, reason=f"{listed} looks like a filter, which is unsupported.")
+    def _run(self, nothing: Answer, proposal: Proposal, evidence: int) -> Answer:
+        plan, namings = proposal.plan, proposal.namings
+        linked = (link for each in namings for link in self._links(each.text, each.matches[:1]))
+        nothing = replace(nothing, confidence=proposal.confidence, linked=tuple(linked))
+        if plan is None:
+            return replace(nothing, reason=proposal.doubt)
+        said = self.english.say(plan)
+        if proposal.doubt:
+            return replace(nothing, reason=f"{proposal.doubt} The nearest reading was: {said}.")
 
-        results = {self._result(found.plan(Start((m.term,)))) for m in matches[:MAX_NAMESAKES]}
-        if len(results) > 1 or len(matches) > MAX_NAMESAKES:
-            reason = f"{len(matches)} things match {topic.name!r}. Say which, or give its id."
-            links = self._links(topic, matches[:MAX_NAMESAKES])
-            return replace(nothing, status="ambiguous", reason=reason, linked=links)
-        nothing = replace(nothing, plan=said, cypher=self.graph.cypher(plan))
-        result = results.pop()
+        result = self._result(plan)
+        for each in namings:
+            if each.matches[MAX_NAMESAKES:] or any(self._result(p) != result for p in each.plans):
+                reason = (
+                    f"{len(each.matches)} things match {each.text!r}. Say which, or give its id."
+                )
+                links = self._links(each.text, each.matches[:MAX_NAMESAKES])
+                return replace(nothing, status="ambiguous", reason=reason, linked=links)
+        nothing = replace(nothing, plan=said, cypher=self.graph.cypher(plan), program=plan)
         if not result.nodes and result.value is None:
             return replace(nothing, reason="The graph has no facts that fit the plan.")
         behind = self.graph.evidence(plan, evidence)
@@ -119,6 +111,8 @@ class Answerer:
             status="answered",
             answers=result.nodes,
             value=result.value,
+            columns=proposal.columns[-len(plan.columns) :] if isinstance(plan, Table) else (),
+            rows=result.rows,
             evidence=behind.facts,
             evidence_truncated=behind.truncated,
         )
@@ -130,20 +124,19 @@ class Answerer:
             return replace(result, nodes=self.graph.run(plan.source).nodes)
         return result
 
-    def _links(self, topic: Topic, matches: Sequence[Match]) -> tuple[Link, ...]:
-        nodes = [node for node in self.graph.nodes([match.term for match in matches]) if node]
+    def _links(self, text: str, matches: Sequence[Match]) -> tuple[Link, ...]:
+        found = zip(self.graph.nodes([match.term for match in matches]), matches, strict=True)
+        pairs = [(node, match) for node, match in found if node and match.how != "earlier"]
+        nodes = [node for node, _ in pairs]
         about = distinctions(self.graph, nodes, self._labels) if nodes[1:] else [""]
-        return tuple(
-            Link(topic.name, node, match.how, said)
-            for node, match, said in zip(nodes, matches, about, strict=True)
-        )
+        return tuple(Link(text, n, m.how, said) for (n, m), said in zip(pairs, about, strict=False))
 
     @cached_property
     def _labels(self) -> dict[str, str]:
         return {relation.id: relation.label for relation in self.graph.relations()}
 
 
-def _check(question: str, evidence: int) -> None:
+def check(question: str) -> None:
     if not isinstance(question, str):
         raise QuestionError(f"A question is a text, not {type(question).__name__}.")
     if not question.strip():
@@ -154,9 +147,8 @@ def _check(question: str, evidence: int) -> None:
         )
     if any("\ud800" <= character <= "\udfff" for character in question):
         raise QuestionError("The question is not valid UTF-8 text.")
-    if evidence < 0:
-        raise InputError(f"The number of facts to show as evidence cannot be {evidence}.")
 
 
-def _listed(names: Sequence[str], conjunction: str) -> str:
-    return f" {conjunction} ".join(map(repr, names))
+def _unknown(nothing: Answer, names: Sequence[str], linking: Linking, more: str = "") -> Answer:
+    reason = f"Nothing in the graph is called {' or '.join(map(repr, names))}. {more}".strip()
+    return replace(nothing, reason=reason, suggestions=linking.suggestions)

@@ -10,11 +10,13 @@ from llmkg.graph.plan import Start, Step
 from llmkg.graph.protocol import Graph
 from llmkg.llm.asking import Asker
 from llmkg.llm.protocol import Choice
+from llmkg.qa.beam import ANY_OTHER
 from llmkg.qa.presets import PlanSettings
-from llmkg.qa.readings import ANY_OTHER, Reading
-from llmkg.qa.signals import Signals, weighed
+from llmkg.qa.readings import Reading
+from llmkg.qa.signals import Signals, probability, weighed
 
 SECOND_LOOKS = 3
+SHOWN = 0.5  # From this support by examples, a reading has the direction that they had.
 ALIVE = 0.5  # The log-odds that a direction gains by leading somewhere.
 
 
@@ -35,8 +37,7 @@ class Judge:
         return weighed(finalist.signals, self.settings.score)
 
     def confidence(self, finalist: Finalist) -> float:
-        log_odds = weighed(finalist.support | {"bias": 1.0}, self.settings.confidence)
-        return (1 + math.tanh(log_odds / 2)) / 2
+        return probability(finalist.support, self.settings.confidence)
 
     def ranked(self, finalists: Sequence[Finalist]) -> list[Finalist]:
         """Put the best first, and give each its share of the whole."""
@@ -83,6 +84,8 @@ class Judge:
 
     def directed(self, question: str, finalist: Finalist, start: Start) -> Finalist:
         """Ask which way to follow each relation that has one kind of thing at both ends."""
+        if finalist.signals.get("learned", 0) > SHOWN:
+            return finalist
         reading = finalist.reading
         for place, hop in enumerate(finalist.reading.hops):
             # Whether a repeat goes on or turns back is part of the reading's score already.

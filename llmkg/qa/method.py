@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
-from llmkg.graph.plan import Plan, Start
+from llmkg.graph.plan import Nodes, Plan
 from llmkg.qa.linking.mentions import Match
 
 PLACEHOLDER = "X"
+TAUGHT = 0.99  # The confidence in a wording that an example had.
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,18 @@ class Topic:
     name: str
     after: str
     matches: Sequence[Match]  # Best first.
+    nodes: Nodes | None = None  # An earlier answer, of which the matches are only examples.
+
+    @classmethod
+    def cut(
+        cls, question: str, span: range, matches: Sequence[Match], nodes: Nodes | None = None
+    ) -> "Topic":
+        start, end = span.start, span.stop
+        return cls(question[:start], question[start:end], question[end:], matches, nodes)
+
+    @property
+    def span(self) -> range:
+        return range(len(self.before), len(self.before) + len(self.name))
 
     @property
     def question(self) -> str:
@@ -31,11 +43,10 @@ class Topic:
 
 @dataclass(frozen=True, slots=True)
 class Found:
-    plan: Callable[[Start], Plan]  # From whichever namesake.
+    plan: Callable[[Nodes], Plan]  # From whichever namesake.
     confidence: float
     trusted: bool = True  # Otherwise it is only the nearest reading, and gives no answer.
 
 
-class Method(Protocol):
-    def find(self, topic: Topic) -> Found | None:
-        """Give the plan that the question asks for, or None if the graph offers none."""
+Find = Callable[[Topic], Found | None]
+"""Gives the plan that a question asks for, or None if it has none to offer."""

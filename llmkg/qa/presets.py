@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from llmkg.errors import InputError
+from llmkg.settings import overridden
 
 _SHIPPED = files("llmkg.assets.retrieval")
 
@@ -24,8 +25,13 @@ class PlanSettings:
     sure: float
     rivalry: float
     threshold: float
+    learned: bool
+    cascade: float
+    paraphrases: int
+    decompose: bool
     score: dict[str, float]
     confidence: dict[str, float]
+    query: dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +61,8 @@ def load_preset(name: str, no_llm: bool = False) -> PlanSettings | EntitySetting
     entities = given.get("method") == "entities"
     settings = _shipped("tog" if entities else "default")
     if no_llm and not entities:
-        settings = _merged(settings, _shipped("no-llm"), "no-llm")
-    settings = _merged(settings, {} if name == "default" else given, name)
+        settings = overridden(settings, _shipped("no-llm"), "no-llm")
+    settings = overridden(settings, {} if name == "default" else given, name)
     if settings.pop("method") not in ("plans", "entities"):
         raise InputError(f'{name}: method is "plans" or "entities".')
     if not entities and settings["score"]["model"] <= 0:
@@ -66,14 +72,3 @@ def load_preset(name: str, no_llm: bool = False) -> PlanSettings | EntitySetting
 
 def _shipped(name: str) -> dict[str, Any]:
     return tomllib.loads((_SHIPPED / f"{name}.toml").read_text("utf-8"))
-
-
-def _merged(base: dict[str, Any], given: dict[str, Any], name: str) -> dict[str, Any]:
-    for key, value in given.items():
-        if key not in base:
-            raise InputError(f"{name}: {key!r} is none of the settings {', '.join(base)}.")
-        kind = type(base[key])
-        if type(value) not in (kind, int if kind is float else kind) or (kind is int and value < 1):
-            raise InputError(f"{name}: {key} takes a value such as {base[key]!r}, not {value!r}.")
-        base[key] = _merged(base[key], value, name) if kind is dict else value
-    return base

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from llmkg.graph.plan import Combine, Count, Follow, Nodes, OfType, Plan, Start, Step
+from llmkg.graph.plan import Combine, Count, Follow, Nodes, OfType, Plan, Step
 from llmkg.qa.retrieval import Paths, Steps
 from llmkg.qa.schema import Sense
 
 COUNT = " the count of"
 UNSUPPORTED = " unsupported"
 END = " X.\n\n"
-ANY_OTHER = "\x01"  # A rival that makes the model's wish for other words count.
 KEEPING, LEAVING = " X, keeping", " X, leaving"
 
 
@@ -73,7 +72,7 @@ class Reading:
         end = END if self.usual else LEAVING if self.others else KEEPING
         return (*[COUNT] * self.count, *hops, end)
 
-    def nodes(self, start: Start) -> Nodes:
+    def nodes(self, start: Nodes) -> Nodes:
         nodes: Nodes = start
         for place, hop in enumerate(self.hops):
             nodes = hop.follow(nodes)
@@ -81,7 +80,7 @@ class Reading:
                 nodes = Combine("except", nodes, start)
         return nodes
 
-    def plan(self, start: Start) -> Plan:
+    def plan(self, start: Nodes) -> Plan:
         return Count(self.nodes(start)) if self.count else self.nodes(start)
 
     @property

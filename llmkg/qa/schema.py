@@ -129,9 +129,11 @@ class Schema:
         named_by_label = step.inverse and relation.label.startswith("has ")
         if named_by_label and not (familiar and kind == self._named.get(step.reversed())):
             return (wording_of(short(relation.label)).label,)
-        if not familiar:
+        end = "tails" if step.inverse else "heads"
+        if familiar:  # Another process may study the relations in another order.
+            kind = self._once(relation, end, partial(str, kind))
+        else:
             uses = [step, *(other for other, _ in shared.most_common(3) if other != step)]
-            end = "tails" if step.inverse else "heads"
             # Tails that have none of the heads' several relations are another kind of thing.
             of_heads = self._onward.get(step.reversed(), set())
             apart = len(of_heads) > 2 and of_heads.isdisjoint(shared) and relation.facts >= SHOWN

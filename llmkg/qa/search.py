@@ -1,6 +1,5 @@
 """Think-on-Graph over plans: the graph offers the readings of a question, and the model picks."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,13 +10,12 @@ from llmkg.graph.protocol import Graph
 from llmkg.llm.asking import Asker
 from llmkg.llm.protocol import Prompt
 from llmkg.qa.affinity import Affinity, Lexicon
-from llmkg.qa.beam import Words, beam_search
+from llmkg.qa.beam import ANY_OTHER, Fork, Option, Words, beam_search, word_by_word
 from llmkg.qa.judge import Finalist, Judge
 from llmkg.qa.linking.mentions import Match
 from llmkg.qa.method import Found, Topic
 from llmkg.qa.presets import PlanSettings
 from llmkg.qa.readings import (
-    ANY_OTHER,
     COUNT,
     END,
     KEEPING,
@@ -29,7 +27,7 @@ from llmkg.qa.readings import (
 )
 from llmkg.qa.retrieval import Paths, explore, shortlist
 from llmkg.qa.schema import Schema, Sense
-from llmkg.qa.signals import Evidence, weighed
+from llmkg.qa.signals import Evidence, Signals, weighed
 
 NAMED = 0.65  # From this similarity, a word of the question names a type.
 RESERVED = 400  # Tokens of the context that are left for the question and its options.
@@ -42,13 +40,16 @@ class PlanSearch:
     lexicon: Lexicon
     asker: Asker
     settings: PlanSettings
+    hints: Callable[[str], Callable[[Reading], float]] | None = None  # What examples have taught.
 
     @property
     def judge(self) -> Judge:
         return Judge(self.graph, self.asker, self.settings)
 
     def find(self, topic: Topic) -> Found | None:
-        finalists = self.finalists(topic.masked, topic.matches)
+        return self.decided(topic, self.finalists(topic.masked, topic.matches))
+
+    def decided(self, topic: Topic, finalists: Sequence[Finalist]) -> Found | None:
         if not finalists:
             return None
         start = Start(tuple(match.term for match in topic.matches))
@@ -75,13 +76,11 @@ class PlanSearch:
             for match, steps in reversed([*zip(matches, own_steps, strict=True)])
             for step in steps
         }
-        evidence = Evidence(affinity, kinds, names)
-        best: dict[Words, Reading] = {}
-        priors: dict[Words, float] = {}
-        for reading in readings(paths, hops, start_kinds):
-            prior = weighed(evidence.for_ranking(reading), settings.score) / settings.score["model"]
-            if prior > priors.get(words := reading.words, -math.inf):
-                best[words], priors[words] = reading, prior
+        evidence = Evidence(affinity, kinds, names, self.hints and self.hints(question))
+        options = [
+            Option(each.words, self._prior(evidence.for_ranking(each)), each)
+            for each in readings(paths, hops, start_kinds)
+        ]
 
         prompt = self.asker.prompt("path", question=question, kinds=start_kinds)
         whole = len(senses) == len(self.schema.relations)
@@ -90,18 +89,23 @@ class PlanSearch:
             if whole
             else Prompt(prompt.shared, shown + prompt.text)
         )
+        fork: Fork[Reading] = word_by_word(_rivals(hops))
         chosen = beam_search(
-            self.asker.model, prompt, priors, _rivals(hops), settings.width, settings.margin
+            self.asker.model, prompt, options, fork, settings.width, settings.margin
         )
         finalists = [
             Finalist(
-                best[words],
-                evidence.for_ranking(best[words]) | {"model": score},
-                evidence.for_confidence(best[words], start_kinds) | {"model": score},
+                reading,
+                evidence.for_ranking(reading) | {"model": sum(said.scores)},
+                evidence.for_confidence(reading, start_kinds) | {"model": sum(said.scores)},
             )
-            for words, score in chosen.items()
+            for said in chosen
+            if (reading := said.meaning)
         ]
         return self.judge.ranked(finalists)
+
+    def _prior(self, signals: Signals) -> float:
+        return weighed(signals, self.settings.score) / self.settings.score["model"]
 
     def _relations_in_play(self, paths: Paths, affinity: Affinity) -> tuple[dict[str, Sense], str]:
         """Give the relations to offer and their text, which is counted to fit the context."""

@@ -1,6 +1,7 @@
 """What speaks for a reading, besides the language model."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -16,13 +17,22 @@ def weighed(signals: Signals, weights: Signals) -> float:
     return sum(weights[name] * value for name, value in signals.items())
 
 
+def probability(signals: Signals, weights: Signals) -> float:
+    """Read weighed signals, and the weights' `bias`, as log-odds."""
+    return (1 + math.tanh(weighed(signals | {"bias": 1.0}, weights) / 2)) / 2
+
+
 class Evidence:
     """Compares the readings of one question with its words."""
 
     def __init__(
-        self, affinity: Affinity, kinds: dict[str, Vector], names: Mapping[Step, float]
+        self,
+        affinity: Affinity,
+        kinds: dict[str, Vector],
+        names: Mapping[Step, float],
+        hint: Callable[[Reading], float] | None = None,
     ) -> None:
-        self._affinity, self._kinds = affinity, kinds
+        self._affinity, self._kinds, self._hint = affinity, kinds, hint
         self._names = names  # How well the best namesake that has each first step was named.
         self._lexical: dict[tuple[Hop, ...], Signals] = {}
 
@@ -30,6 +40,7 @@ class Evidence:
         if reading.hops not in self._lexical:
             self._lexical[reading.hops] = self._of_words(reading.hops)
         return self._lexical[reading.hops] | {
+            **self._learned(reading),
             "hops": len(reading.hops),
             "turns_late": reading.turns(2),
             "empty": reading.empty,
@@ -49,9 +60,13 @@ class Evidence:
         ]
         every = np.max([*each, *(self._kinds[kind] for kind in start_kinds)], axis=0)
         return {
+            **self._learned(reading),
             "weakest": min(float(similarities.max()) for similarities in each),
             "unexplained": 1 - float(every.min()),
         }
+
+    def _learned(self, reading: Reading) -> Signals:
+        return {"learned": self._hint(reading)} if self._hint else {}
 
     def _of_words(self, hops: Sequence[Hop]) -> Signals:
         relations = dict.fromkeys(hop.sense.id for hop in hops)

@@ -24,8 +24,8 @@ class _Path:
     steps: tuple[Step, ...] = ()
     score: float = 0.0
 
-    def plan(self, start: Start) -> Nodes:
-        plan: Nodes = start
+    def plan(self, start: Nodes) -> Nodes:
+        plan = start
         for step, node in zip(self.steps, self.nodes[1:], strict=True):
             plan = Follow(plan, step, to=Start((term_of(node),)))
         return plan
@@ -107,7 +107,7 @@ class EntitySearch:
         listed = f";{self._asker.model.generate(prompt, pattern, ANSWER_TOKENS).rstrip()};"
         chosen = [path for each, path in by_name.items() if f"; {each};" in listed] or paths[:1]
 
-        def plan(start: Start) -> Nodes:
+        def plan(start: Nodes) -> Nodes:
             return reduce(lambda a, b: Combine("or", a, b), [path.plan(start) for path in chosen])
 
         return Found(plan, confidence)

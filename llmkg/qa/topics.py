@@ -1,66 +1,85 @@
-"""Decide which name a question is about, and which of its namesakes."""
+"""Decide which name a path starts from, and which of its namesakes."""
 
 import re
 from collections.abc import Callable, Sequence
 
 from llmkg.graph.facts import Entity, Node, Term, term_of
-from llmkg.graph.plan import Combine, Exists, Follow, Nodes, Plan, Start, parts
+from llmkg.graph.plan import Combine, Count, Exists, Follow, Nodes, Plan, Start, descend
 from llmkg.graph.protocol import Graph
+from llmkg.qa.drafting.amounts import overlap
+from llmkg.qa.drafting.parts import Name
 from llmkg.qa.linking.english import FUNCTION, stem
 from llmkg.qa.linking.mentions import Match, Mention
-from llmkg.qa.method import Topic
+from llmkg.qa.method import Found, Topic
+from llmkg.qa.proposal import MAX_NAMESAKES, NO_PLAN, Naming, Proposal
 from llmkg.qa.schema import type_labels
 
 _QUALIFIES = re.compile(r"\s*(,|\(|,? ?\b(in|from|of|at|on)\b)?\s*(the\s+)?", re.IGNORECASE)
-_AMOUNT = re.compile(r"(?<![\w-])\d+(?:[.,-]\d+)*(?![\w-])")
 _DESCRIBED_BY = 3  # Facts that tell namesakes apart.
+_PLAIN = -1.3  # From this score, a word is plainly the name that it was matched to.
 
 
 def topics(graph: Graph, question: str, mentions: Sequence[Mention]) -> list[Topic]:
-    """List the alternative topics, or none if the question is about several things at once."""
+    """List the alternative topics, or none unless the question is about one thing."""
+    if not mentions:
+        return []
     best = mentions[0]
-    apart = [each for each in mentions if each.end <= best.start or best.end <= each.start]
+    apart = [each for each in mentions if not overlap(each.span, best.span)]
     if not apart:
-        return [_topic(question, each.start, each.end, each.matches) for each in mentions]
+        return [Topic.cut(question, each.span, each.matches, each.nodes) for each in mentions]
     # In "Ana Costa from Finance", the second name only says which of the first is meant.
     first, second, *more = sorted([best, *apart], key=lambda mention: mention.start)
-    if more or not _QUALIFIES.fullmatch(question, first.end, second.start):
+    if more or first.nodes or not _QUALIFIES.fullmatch(question, first.end, second.start):
         return []
     context = Start(tuple(match.term for match in second.matches))
     matches = [match for match in first.matches if _adjacent(graph, Start((match.term,)), context)]
     end = second.end + question.startswith(")", second.end)
-    return [_topic(question, first.start, end, matches)] if matches else []
+    return [Topic.cut(question, range(first.start, end), matches)] if matches else []
 
 
-def meant(graph: Graph, topic: Topic, fits: Callable[[Term], bool]) -> list[Match]:
+def propose(graph: Graph, topic: Topic, found: Found, names: Sequence[Name]) -> Proposal:
+    """Start a path from the namesakes that are meant."""
+
+    def fits(term: Term) -> bool:
+        return bool(graph.run(Exists(members(found.plan(Start((term,)))))).value)
+
+    if topic.nodes:
+        matches, plans = topic.matches[:1], [found.plan(topic.nodes)]
+    else:
+        matches = meant(graph, topic.before, topic.after, topic.matches, fits)
+        plans = [found.plan(Start((match.term,))) for match in matches[:MAX_NAMESAKES]]
+    naming = Naming(topic.name, matches, plans[1:])
+    if not found.trusted:
+        return Proposal(plans[0], found.confidence, [naming], NO_PLAN)
+    others = [name for name in names if not overlap(name.span, topic.span)]
+    conditions = [name.span for name in others if _narrows(graph, name, members(plans[0]))]
+    return Proposal(plans[0], found.confidence, [naming], conditions=conditions)
+
+
+def members(plan: Plan) -> Nodes:
+    nodes = plan.source if isinstance(plan, Count) else plan
+    assert isinstance(nodes, Nodes)
+    return nodes
+
+
+def meant(
+    graph: Graph, before: str, after: str, matches: Sequence[Match], fits: Callable[[Term], bool]
+) -> Sequence[Match]:
     """Keep the namesakes that the question describes, that fit its plan, and spelled best."""
     # Only the words beside a name describe it: "the planet Mercury", not "which planet is near".
-    beside = _stems(" ".join([*topic.before.split()[-2:], *topic.after.split()[:2]]))
+    beside = _stems(" ".join([*before.split()[-2:], *after.split()[:2]]))
 
     def described(match: Match) -> float:
         [node] = graph.nodes([match.term])
         return len(beside & _stems(_profile(graph, node) if node else ""))
 
     tests: list[Callable[[Match], float]] = [described, lambda m: fits(m.term), lambda m: m.score]
-    matches = list(topic.matches)
     for test in tests:
         if len(matches) > 1:
             grades = [test(match) for match in matches]
             best = max(grades)
             matches = [match for match, grade in zip(matches, grades, strict=True) if grade == best]
     return matches
-
-
-def dropped(graph: Graph, topic: Topic, asides: Sequence[Mention], answers: Nodes) -> list[str]:
-    """List the words that look like a condition on the answers, which no plan can yet carry."""
-    last, *earlier = _relations(answers)
-    conditions = _AMOUNT.findall(f"{topic.before} {topic.after}")
-    for aside in asides:
-        start = Start(tuple(match.term for match in aside.matches))
-        ends_plan = any(step.relation == last for step in graph.next_steps([start])[0])
-        if (earlier and ends_plan) or _adjacent(graph, start, answers):
-            conditions.append(aside.text)
-    return conditions
 
 
 def distinctions(graph: Graph, nodes: Sequence[Node], labels: dict[str, str]) -> list[str]:
@@ -84,13 +103,15 @@ def distinctions(graph: Graph, nodes: Sequence[Node], labels: dict[str, str]) ->
     ]
 
 
-def _topic(question: str, start: int, end: int, matches: Sequence[Match]) -> Topic:
-    return Topic(question[:start], question[start:end], question[end:], matches)
-
-
-def _relations(plan: Plan) -> list[str]:
-    own = [plan.step.relation] if isinstance(plan, Follow) else []
-    return [*own, *(relation for part in parts(plan)[0] for relation in _relations(part))]
+def _narrows(graph: Graph, name: Name, answers: Nodes) -> bool:
+    """Tell whether a word that may be a name would say something about a path's answers."""
+    best = name.known[0]
+    *earlier, last = (each.step.relation for each in descend(answers) if isinstance(each, Follow))
+    if best.match.score < _PLAIN or stem(name.text.lower()) in _stems(" ".join([*earlier, last])):
+        return False
+    ends_plan = any(step.relation == last for each in name.known for step in each.steps)
+    start = Start(tuple(each.match.term for each in name.known))
+    return bool(earlier and ends_plan) or _adjacent(graph, start, answers)
 
 
 def _adjacent(graph: Graph, start: Start, others: Nodes) -> bool:
@@ -107,4 +128,4 @@ def _profile(graph: Graph, node: Node) -> str:
 
 
 def _stems(text: str) -> set[str]:
-    return {stem(word) for word in re.findall(r"\w+", text.lower()) if word not in FUNCTION}
+    return {stem(word) for word in re.findall(r"[^\W_]+", text.lower()) if word not in FUNCTION}

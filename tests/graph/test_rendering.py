@@ -29,6 +29,8 @@ STAFF = p.OfType("person")
         ("manages", "A manages B"),
         ("regulates", "A regulates B"),
         ("requires skill", "A requires skill B"),
+        ("tests", "A tests B"),
+        ("headquartered in", "A is headquartered in B"),
         ("founded", "A founded B"),
         ("reports to", "A reports to B"),
         ("studied at", "A studied at B"),
@@ -48,7 +50,7 @@ def test_a_label_reads_by_its_grammar(label, sentence):
 @pytest.mark.parametrize(
     ("plan", "said"),
     [
-        (p.Count(MEMBERS), "count the thing that is member of the thing that Ana leads"),
+        (p.Count(MEMBERS), "the count of the thing that is member of the thing that Ana leads"),
         (p.Combine("except", TEAM, ANA), "the thing that Ana leads (other than Ana)"),
         (
             p.Follow(ANA, p.Step("leads"), during=Time("2020", OPEN)),
@@ -56,10 +58,10 @@ def test_a_label_reads_by_its_grammar(label, sentence):
         ),
         (
             p.Filter(STAFF, p.Compare(SALARY, ">", Value("90"))),
-            "every person, where the salary of it is more than 90",
+            "any person, where its salary is more than 90",
         ),
-        (p.Top(STAFF, SALARY), "the first 1 of every person, by the salary of it, highest first"),
-        (p.Aggregate("sum", STAFF, SALARY), "the sum of the salary of it, over every person"),
+        (p.Top(STAFF, SALARY), "[any person], the highest by its salary"),
+        (p.Aggregate("sum", STAFF, SALARY), "the sum of its salary, over any person"),
     ],
 )
 def test_a_plan_in_english(plan, said):

@@ -8,14 +8,16 @@ from llmkg.graph.facts import Entity, Term
 from llmkg.graph.protocol import Graph, LiveGraph
 from llmkg.qa.linking.english import FUNCTION, WORDING, stem
 from llmkg.qa.linking.evidence import mention_evidence, name_evidence, unknown_spans
+from llmkg.qa.linking.forms import Form
 from llmkg.qa.linking.index import NameIndex
 from llmkg.qa.linking.matching import Candidate, find_candidates, suggest
 from llmkg.qa.linking.mentions import Linking, Match, Mention
 from llmkg.qa.linking.question import Question
+from llmkg.qa.linking.text import key_of, words_of
 
-_SURE = 4.0  # From this score, a mention stands whatever else the question holds.
+SURE = 4.0  # From this score, a mention stands whatever else the question holds.
 _DOUBT = 1.0  # Scores this close do not decide between two readings.
-_AS_NAMED = ("exact", "normalised", "alias", "id")
+AS_NAMED = ("exact", "normalised", "alias", "id")
 _MAX_SUGGESTED = 3  # Unknown names, the likeliest, for which near names are looked up.
 
 
@@ -23,11 +25,11 @@ class Linker:
     """Finds names from the question's text alone. The first question opens or builds the index."""
 
     def __init__(self, graph: Graph, workspace: Path) -> None:
-        self._graph = graph
+        self.graph = graph
         self._folder = workspace / "names"
 
     def link(self, question: str) -> Linking:
-        graph, index = self._graph, self._index
+        graph, index = self.graph, self._index
         if not isinstance(graph, LiveGraph):
             return self._link(question, index)
         # Reading every node for a new name is slow, so it waits until something is in doubt.
@@ -37,15 +39,20 @@ class Linker:
             gone: set[tuple[str, Term]] = set()
             while stale := self._stale(linking := self._link(question, index.amended(names, gone))):
                 gone |= stale
-            exact = [each.matches[0].how in _AS_NAMED for each in linking.mentions]
+            exact = [each.matches[0].how in AS_NAMED for each in linking.mentions]
             if exact and all(exact) and not linking.unknown:
                 break
         return linking
 
+    def named(self, text: str) -> list[Term]:
+        """List the indexed nodes whose whole name or id is some text, but for its case."""
+        found = self._index.find([key_of(words_of(text))]).values()
+        return [name.term for names in found for form, name in names if form is Form.WHOLE]
+
     def _stale(self, linking: Linking) -> set[tuple[str, Term]]:
         """List the matches whose entity is gone, or goes by another name."""
         matches = [m for each in linking.mentions for m in each.matches if isinstance(m.term, str)]
-        nodes = self._graph.nodes([match.term for match in matches])
+        nodes = self.graph.nodes([match.term for match in matches])
         return {
             (match.name, match.term)
             for match, node in zip(matches, nodes, strict=True)
@@ -59,13 +66,13 @@ class Linker:
         scores = _choose(parsed, candidates)
         rivals = _unknown(parsed, scores)
         # Beside a likelier name, known or not, a weak mention is just a word.
-        least = min(_SURE, max([*scores.values(), *rivals.values()], default=0.0) - _DOUBT)
+        least = min(SURE, max([*scores.values(), *rivals.values()], default=0.0) - _DOUBT)
         kept = [found for found, score in scores.items() if score >= least]
         # Beside a mention, a number or a date is more likely a condition than a name.
         unknown = [
             parsed.typed(span)
             for span, score in _unknown(parsed, kept).items()
-            if not kept or (score >= _SURE and not _is_quantity(parsed, span))
+            if not kept or (score >= SURE and not _is_quantity(parsed, span))
         ]
         near = (name for text in unknown[:_MAX_SUGGESTED] for name in suggest(text, index))
         mentions: dict[tuple[Match, ...], Mention] = {}  # A name that is repeated counts once.
@@ -77,8 +84,9 @@ class Linker:
             Mention(found.start, found.end, text, found.matches, 0.0)
             for found in candidates
             if kept and not any(_overlap(found.span, other.span) for other in kept)
-            if (text := question[found.start : found.end]) == found.matches[0].name
-            if text.lower() not in FUNCTION and stem(text.lower()) not in index.schema
+            if (text := question[found.start : found.end]).lower() not in FUNCTION
+            if found.matches[0].how in AS_NAMED or len(found.span) > 1
+            if stem(text.lower()) not in index.schema
         ]
         return Linking(
             tuple(mentions.values()),
@@ -89,7 +97,7 @@ class Linker:
 
     @cached_property
     def _index(self) -> NameIndex:
-        return NameIndex(self._graph, self._folder)
+        return NameIndex(self.graph, self._folder)
 
 
 def _choose(question: Question, candidates: list[Candidate]) -> dict[Candidate, float]:
@@ -97,7 +105,7 @@ def _choose(question: Question, candidates: list[Candidate]) -> dict[Candidate, 
     named = [
         found.span
         for found in candidates
-        if found.matches[0].how != "partial" and name_evidence(question, found.span) >= _SURE
+        if found.matches[0].how != "partial" and name_evidence(question, found.span) >= SURE
     ]
     # The second round no longer counts pieces of longer names as names.
     for _ in range(2):

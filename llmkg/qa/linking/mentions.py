@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from llmkg.graph.facts import Term
+from llmkg.graph.plan import Nodes
 
-How = Literal["exact", "normalised", "alias", "id", "typo", "partial"]
+How = Literal["exact", "normalised", "alias", "id", "typo", "partial", "meaning", "earlier"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,11 @@ class Mention:
     text: str
     matches: tuple[Match, ...]
     score: float  # Like log-odds that the question is about this name; 0 for an aside.
+    nodes: Nodes | None = None  # An earlier answer, of which the matches are only examples.
+
+    @property
+    def span(self) -> range:
+        return range(self.start, self.end)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,4 +42,4 @@ class Linking:
     mentions: tuple[Mention, ...] = ()  # Best first.
     unknown: tuple[str, ...] = ()  # Text that looks like a name, but that the graph lacks.
     suggestions: tuple[str, ...] = ()  # Stored names near to those, nearest first.
-    asides: tuple[Mention, ...] = ()  # Other words that spell a name exactly, maybe by chance.
+    asides: tuple[Mention, ...] = ()  # Other words that spell a name, maybe by chance.

@@ -10,7 +10,7 @@ from llmkg.qa.linking.text import WORD, fold, is_unspaced
 
 RARE = 7.0
 """The rarity of a word that is not in the English word list."""
-_QUOTED = re.compile(r"(?<!\w)['\u2018](?!s\b)(\S.*?)['\u2019](?!\w)|[\"“«「《`](.+?)[\"”»」》`]")
+QUOTED = re.compile(r"(?<!\w)['\u2018](?!s\b)(\S.*?)['\u2019](?!\w)|[\"“«「《`](.+?)[\"”»」》`]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class Question:
             self.words.append(Word(*word.span(), folded, gap, capital, rarity, generic, inflects))
         self.has_capitals = any(word.capital for word in self.words)
         self.quoted = [
-            span for quote in _QUOTED.finditer(text) if (span := self._words_within(*quote.span()))
+            span for quote in QUOTED.finditer(text) if (span := self._words_within(*quote.span()))
         ]
 
     def bounds(self, span: range) -> tuple[int, int]:

@@ -1,0 +1,1 @@
+"""Plans for questions that need more than a path from one name."""

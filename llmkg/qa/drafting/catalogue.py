@@ -1,0 +1,155 @@
+"""A graph seen as tables: a kind of thing is a table, and a relation one of its columns."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import product
+
+from llmkg.graph.facts import Entity, Node
+from llmkg.graph.labels import relation_label
+from llmkg.graph.plan import Combine, Follow, Having, Nodes, OfType, Step
+from llmkg.graph.wording import wording_of
+from llmkg.qa.drafting.kinds import Kinds
+from llmkg.qa.drafting.profiles import Form, Profile
+from llmkg.qa.schema import Sense
+
+_KINDS_AT_AN_END = 6  # Of one relation, the commonest first.
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A step from one kind of thing to another or, if it has a `form`, to a value."""
+
+    step: Step
+    source: str
+    target: str
+    name: str
+    form: Form | None
+    profile: Profile = field(compare=False)
+    mutual: bool = False
+    mixed: tuple[bool, bool] = (
+        False,
+        False,
+    )  # Other kinds may stand at its source, and its target.
+    narrow: bool = False  # Another link leads to a wider kind, which has its target in it.
+    twin: bool = False  # It leads to a second thing beside the one that the same link led to.
+
+    def follow(self, source: Nodes, backwards: bool = False) -> Nodes:
+        step = self.step.reversed() if backwards else self.step
+        nodes = Follow(source, step)
+        return Combine("or", nodes, Follow(source, step.reversed())) if self.mutual else nodes
+
+    @property
+    def names_its_target(self) -> bool:
+        """Whether its label says what it leads to, as "author" and "written by" do."""
+        wording = wording_of(self.profile.relation.label)
+        return bool(self.form) or (wording.grammar == "verb") == self.step.inverse
+
+    def undoes(self, other: "Link") -> bool:
+        back = other.step if self.mutual else other.step.reversed()
+        return (self.step, self.target) == (back, other.source)
+
+
+class Catalogue:
+    """The part of a graph that some relations make up."""
+
+    def __init__(self, profiles: Iterable[Profile], senses: Mapping[str, Sense], kinds: Kinds):
+        self.links: dict[str, list[Link]] = defaultdict(list)
+        self._kinds = kinds
+        self._guessed: dict[str, set[Step]] = defaultdict(set)  # The steps that mark a kind.
+        self._overlapping: set[tuple[str, str]] = set()
+        for profile in profiles:
+            if sense := senses.get(profile.relation.id):
+                for link in self._links(profile, sense):
+                    self.links[link.source].append(link)
+        self.links = {kind: self.links[kind] for kind in sorted(self.links)}
+
+    def add(self, kind: str) -> None:
+        """Offer a kind that no sample showed."""
+        self.links.setdefault(kind, [])
+
+    def columns(self, kind: str) -> list[Link]:
+        return [link for link in self.links.get(kind, ()) if not link.narrow]
+
+    def members(self, kind: str) -> Nodes:
+        typed = map(OfType, self._kinds.types.get(kind, ()))
+        return union([*typed, *map(Having, sorted(self._guessed.get(kind, ())))])
+
+    def holds(self, kind: str, node: Node, steps: Iterable[Step]) -> bool:
+        """Tell whether a node, which has these steps, is of a kind."""
+        return kind in self._kinds.of(node) or not self._guessed[kind].isdisjoint(steps)
+
+    def overlap(self, kind: str, other: str) -> bool:
+        return kind == other or (kind, other) in self._overlapping
+
+    def _links(self, profile: Profile, sense: Sense) -> Iterator[Link]:
+        step = Step(sense.id)
+        pairs: dict[tuple[str, str], set[int]] = defaultdict(set)  # The facts between two kinds.
+        for number, fact in enumerate(profile.facts):
+            heads = self._named(fact.head, step, sense)
+            tails = {""} if profile.form else self._named(fact.tail, step.reversed(), sense)
+            for pair in product(heads, tails):
+                pairs[pair].add(number)
+        heads_of, tails_of = ends = (
+            defaultdict[str, set[int]](set),
+            defaultdict[str, set[int]](set),
+        )
+        for (head, tail), numbers in sorted(pairs.items()):
+            heads_of[head] |= numbers
+            tails_of[tail] |= numbers
+        common = [sorted(end, key=lambda kind: -len(end[kind]))[:_KINDS_AT_AN_END] for end in ends]
+
+        def traits(kind: str, end: int) -> tuple[bool, bool]:
+            """Tell whether other kinds may stand at an end, and whether a wider one does."""
+            own, wider = ends[end][kind], common[end][: common[end].index(kind)]
+            # A sample may miss a rare type, though never a guessed kind.
+            mixed = kind in self._kinds.types and len(own) < profile.relation.facts
+            return mixed, any(own <= ends[end][other] for other in wider)
+
+        for head, tail in sorted(pairs.keys() & {*product(*common)}):
+            (near, narrow_head), (far, narrow_tail) = traits(head, 0), traits(tail, 1)
+            name, inverse_name = _names(sense, head, tail)
+            link = Link(step, head, tail, name, profile.form, profile, sense.mutual)
+            yield replace(link, mixed=(near, far), narrow=narrow_tail)
+            if tail and not sense.mutual:
+                back = Link(step.reversed(), tail, head, inverse_name, None, profile)
+                yield replace(back, mixed=(far, near), narrow=narrow_head)
+
+    def _named(self, node: Node, step: Step, sense: Sense) -> set[str]:
+        """Give the kinds of a node from which a step starts."""
+        if kinds := self._kinds.of(node):
+            self._overlapping.update((kind, other) for kind in kinds for other in kinds)
+            return kinds
+        guessed = sense.sources(step.inverse)[0]
+        if not isinstance(node, Entity) or guessed in self._kinds.types:
+            return {guessed} if isinstance(node, Entity) else set()
+        self._guessed[guessed].add(step)
+        return {guessed}
+
+
+def _names(sense: Sense, head: str, tail: str) -> tuple[str, str]:
+    """Name a column and its inverse so that each reads as what it leads to.
+
+    A model takes "directed" for the director, but not "directed_film".
+    """
+    label = word(sense.wording.label if sense.wording.grammar == "noun" else sense.label)
+    if sense.wording.grammar == "noun":
+        return label, f"{label}_of_{word(head)}"
+    named = not tail or word(tail) in label
+    return label if named else f"{label}_{word(tail)}", f"{word(head)}_{label}"
+
+
+def word(label: str) -> str:
+    """Spell a label as a column's name."""
+    return "_".join(re.findall(r"[^\W_]+", relation_label(label).lower())) or "_"
+
+
+def pieces(*names: str) -> tuple[str, ...]:
+    """Spell a chain of columns word by word, so that the model is asked about each."""
+    return tuple(piece for name in names for piece in re.findall(r"[._][^._]*", f".{name}"))
+
+
+def union(sets: Iterable[Nodes]) -> Nodes:
+    return reduce(lambda left, right: Combine("or", left, right), sets)

@@ -1,0 +1,1 @@
+"""What questions with known answers teach."""

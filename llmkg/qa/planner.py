@@ -1,0 +1,82 @@
+"""Send a question to the cheapest search that can express it and is sure of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from llmkg.graph.protocol import Graph
+from llmkg.qa import topics as paths
+from llmkg.qa.drafting import proposing
+from llmkg.qa.drafting.amounts import overlap
+from llmkg.qa.drafting.cues import Cue
+from llmkg.qa.drafting.drafter import Drafter
+from llmkg.qa.drafting.parts import Parser, Parts
+from llmkg.qa.method import Find, Topic
+from llmkg.qa.proposal import NO_PLAN, Proposal
+
+MAX_TOPICS = 2  # Each alternative costs a search.
+_BEYOND_PATHS: set[Cue] = {
+    "not", "rank", "average", "sum", "compare", "spelling", "each", "share", "gap", "whether",
+    "or", "and", "detail",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Planner:
+    graph: Graph
+    parser: Parser
+    search: Find
+    drafter: Drafter | None = None
+    quick: Sequence[Find] = ()  # Each answers only when it is sure.
+    recalled: Find | None = None  # It knows some wordings, whatever they seem to ask for.
+
+    def propose(self, parts: Parts) -> Proposal:
+        topics = self.topics(parts)
+        plain = self.is_plain(parts, topics)
+        if self.drafter and (known := self.drafter.recalled(parts)):
+            return proposing.propose(self.graph, parts, known, 0)
+        if self.recalled and not (sure := self._follow(self.recalled, parts, topics)).doubt:
+            return sure
+        for find in self.quick if plain else ():
+            if not ((sure := self._follow(find, parts, topics)).doubt or sure.conditions):
+                return sure
+        # "Is it red or blue?" only asks for a colour.
+        alternatives = parts.cues & _BEYOND_PATHS == {"whether", "or"}
+        if not (plain or (topics and alternatives)):
+            return self._draft(parts)
+        followed = self._follow(self.search, parts, topics)
+        if alternatives:
+            return self._draft(parts) if followed.doubt else followed
+        if followed.conditions:
+            return self._draft(replace(parts, required=[*parts.required, *followed.conditions]))
+        if followed.doubt and self.may_need_more(parts):
+            return _better(followed, self._draft(parts))
+        return followed
+
+    def topics(self, parts: Parts) -> list[Topic]:
+        """List the names that a path could start from and leave nothing out."""
+        each = paths.topics(self.graph, parts.question, parts.mentions)[:MAX_TOPICS]
+        return [t for t in each if all(overlap(t.span, span) for span in parts.required)]
+
+    def is_plain(self, parts: Parts, topics: Sequence[Topic]) -> bool:
+        return bool(topics) and not parts.cues & _BEYOND_PATHS
+
+    def may_need_more(self, parts: Parts) -> bool:
+        """A faint name may be just a word, and no path reaches what edges carry."""
+        return not parts.required or any(each.qualifiers for each in self.parser.profiles.main)
+
+    def _follow(self, find: Find, parts: Parts, topics: Sequence[Topic]) -> Proposal:
+        if searched := [(found, topic) for topic in topics if (found := find(topic))]:
+            found, topic = max(searched, key=lambda pair: pair[0].confidence)
+            return paths.propose(self.graph, topic, found, parts.names)
+        return Proposal(doubt=NO_PLAN)
+
+    def _draft(self, parts: Parts) -> Proposal:
+        if not self.drafter:
+            return Proposal(doubt="This preset follows paths from one name, and nothing more.")
+        if drafts := self.drafter.drafts(parts):
+            return proposing.propose(self.graph, parts, drafts[0], self.drafter.threshold)
+        return proposing.unexpressed(parts)
+
+
+def _better(first: Proposal, second: Proposal) -> Proposal:
+    return first if second.doubt or second.conditions else second
