@@ -62,6 +62,10 @@ class Benchmark:
         path = self.options.data / "metaqa" / SETS[name][1].format(self.options.split)
         return [Example(q.text, q.answers) for q in published(path, self.options.seed)]
 
+    @cached_property
+    def sample(self):
+        return [each for name in METAQA for each in self.examples(name)[: self.options.limit]]
+
     def asked(self, variant, remembering=True):
         graph = self.open(self.kb, no_llm=True) if variant == "no-llm" else self.graph
         assembly = Assembly(graph.graph, graph.workspace, graph.models)
@@ -82,7 +86,7 @@ class Benchmark:
         print(json.dumps(asdict(taught), default=str))
 
     def quality(self):
-        """Each variant with the threshold and without, and the student at the cascade's."""
+        """Each variant with the threshold and without."""
         thresholds = {"": self.preset.threshold, ", never abstaining": 0.0}
         for variant in self.options.variants:
             asked = self.asked(variant)
@@ -90,30 +94,33 @@ class Benchmark:
                 examples = self.examples(name)[: self.options.limit]
                 for label, threshold in thresholds.items():
                     show(name, variant + label, asked.outcomes(examples, threshold), timed=False)
-                if variant == "student":
-                    outcomes = asked.outcomes(examples, self.preset.cascade)
-                    sure = [each for each in outcomes if each.answer.status == "answered"]
-                    show(name, "student, those that it answers in the cascade", sure, timed=False)
 
-    def abstention(self):
-        """Ask the model-written questions about relations that MetaQA lacks."""
-        lines = (Path(__file__).parent / "questions/metaqa.tsv").read_text("utf-8").splitlines()
-        texts = [line.split("\t")[0].replace("[", "").replace("]", "") for line in lines]
-        asked, examples = self.asked("student"), [Example(text, frozenset()) for text in texts]
-        for threshold in (self.preset.threshold, self.preset.cascade):
-            show("lacking", f"student at {threshold}", asked.outcomes(examples, threshold), False)
+    def cascade(self):
+        """How many questions the student takes from each confidence on, and how well."""
+        asked = self.asked("student")
+        for least in (0.5, 0.7, 0.8, 0.9, 0.95):
+            outcomes = asked.outcomes(self.sample, least)
+            sure = [each for each in outcomes if each.answer.status == "answered"]
+            show("all", f"of {len(outcomes)}, those answered at {least}", sure, timed=False)
+            show("lacking", f"at {least}", asked.outcomes(lacking(), least), timed=False)
 
     def speed(self):
         """The two take turns on each question, warm, and with no remembered scores."""
         searches = {each: self.asked(each, remembering=False) for each in ("default", "student")}
         outcomes = {variant: [] for variant in searches}
         warming = self.examples(METAQA[0])[-1]
-        sample = [each for name in METAQA for each in self.examples(name)[: self.options.limit]]
-        for example in (warming, *sample):
+        for example in (warming, *self.sample):
             for variant, asked in searches.items():
                 outcomes[variant] += asked.outcomes([example], self.preset.threshold)
         for variant, own in outcomes.items():
             show("all", variant, own[1:], timed=True)
+
+
+def lacking():
+    """Read the model-written questions about relations that MetaQA lacks."""
+    lines = (Path(__file__).parent / "questions/metaqa.tsv").read_text("utf-8").splitlines()
+    texts = [line.split("\t")[0].replace("[", "").replace("]", "") for line in lines]
+    return [Example(text, frozenset()) for text in texts]
 
 
 def tell(stage):
@@ -122,7 +129,7 @@ def tell(stage):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measures", nargs="+", choices=["teach", "quality", "abstention", "speed"])
+    parser.add_argument("measures", nargs="+", choices=["teach", "quality", "cascade", "speed"])
     parser.add_argument("data", type=Path, help="holds the folder metaqa")
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--recipe", type=Path)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from llmkg.folders import replacing
 
-FILE = "checkpoint.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
 _BEST = "best/"
 
 
@@ -33,10 +33,10 @@ class Checkpoint:
     def resumed(cls, folder: Path, run: str) -> "Checkpoint":
         """Give the run's checkpoint, or a new one where there is none that can be read."""
         with suppress(OSError, SafetensorError):
-            with safe_open(folder / FILE, "pt") as file:
+            with safe_open(folder / CHECKPOINT, "pt") as file:
                 marks = (file.metadata() or {}).get(run)
             if marks:
-                state = load_file(folder / FILE)
+                state = load_file(folder / CHECKPOINT)
                 names = [name for name in state if name.startswith(_BEST)]
                 best = {name.removeprefix(_BEST): state.pop(name) for name in names}
                 return cls(run, **json.loads(marks), best=best, state=state)
@@ -45,5 +45,5 @@ class Checkpoint:
     def save(self, folder: Path) -> None:
         marks = json.dumps({"step": self.step, "done": self.done, "losses": self.losses})
         best = {_BEST + name: weight for name, weight in self.best.items()}
-        with replacing(folder / FILE) as draft:
+        with replacing(folder / CHECKPOINT) as draft:
             save_file(self.state | best, draft, {self.run: marks})

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from llmkg.errors import InputError
 from llmkg.folders import digest
-from llmkg.llm.tuning.checkpoint import FILE, Checkpoint
+from llmkg.llm.tuning.checkpoint import CHECKPOINT, Checkpoint
 from llmkg.llm.tuning.learner import Learner
 from llmkg.llm.tuning.pairs import Encoded, Pair
 from llmkg.llm.tuning.recipe import Recipe
@@ -85,13 +85,9 @@ def tune(
 
     folder.mkdir(parents=True, exist_ok=True)
     adapter = learner.publish(mark.best, folder)
-    (folder / FILE).unlink(missing_ok=True)
+    (folder / CHECKPOINT).unlink(missing_ok=True)
     seen = sum(map(len, islice(_batches(pairs, recipe), mark.step)))
     return Tuned(learner.base, adapter, seen, mark.losses[0], mark.loss)
-
-
-def interrupted(folder: Path) -> bool:
-    return (folder / FILE).is_file()
 
 
 def _batches(pairs: Sequence[Encoded], recipe: Recipe) -> Iterator[Sequence[Encoded]]:

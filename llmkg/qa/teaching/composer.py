@@ -1,38 +1,38 @@
 """Recombine a few wordings of each hop into many questions about whole plans."""
 
 import random
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from llmkg.graph.plan import Step
 from llmkg.llm.prompts import Prompts
-from llmkg.qa.linking.english import is_past
 from llmkg.qa.method import PLACEHOLDER
 from llmkg.qa.readings import Hop, Reading
+from llmkg.qa.teaching.english import (
+    ALIKE,
+    NAMED_OBJECT,
+    WHICH,
+    fitting,
+    forms,
+    is_brief,
+    plural,
+    swapped,
+    verbs_in,
+)
 from llmkg.qa.teaching.phrasebook import NAME, Phrasebook, Wordings, entry, names_a_role
 
-_WHICH = re.compile(r"\b(?:which|what) (?=\w{3,}[^s]s\b)")  # Before a plural, so not "what does".
-_VERB = r"(\w+(?: (?:in|on|at|for|with|to))?)"
-# Questions that show a verb, and whether X is its subject.
-_CLAUSES = {
-    re.compile(rf"X {_VERB} (?:which|what|whom)\b.*"): True,
-    re.compile(rf"who {_VERB} X"): False,
-    re.compile(rf"X (?:was|is) {_VERB} by whom?"): False,
-}
-_ALIKE = [("which", "what"), ("did", "does", "do"), ("is", "are", "was", "were")]
-_NOUN_OF_OBJECT = re.compile(r"^(?:which|what) \w+(?= (?:did|does|has) X)")
 _UNWORDED = Wordings()
 
 
 class Composer:
+    """Its chances only mix the styles, so that none is missing and none prevails."""
+
     def __init__(self, book: Phrasebook, hops: list[Hop], prompts: Prompts, seed: int) -> None:
         self.draw, self._book, self._prompts = random.Random(seed), book, prompts
         self._synonyms: dict[str, list[str]] = defaultdict(list)
         self._verbs: dict[Step, list[str]] = defaultdict(list)  # From the subject to the object.
         for hop in hops:
-            for verb, subject in _verbs_in(self._own(Reading((hop,))).questions):
+            for verb, subject in verbs_in(self._own(Reading((hop,))).questions):
                 self._verbs[hop.step if subject else hop.step.reversed()].append(verb)
             if not names_a_role(hop):
                 self._synonyms[hop.kind] += self._own(Reading((hop,))).nouns[:2]
@@ -42,7 +42,7 @@ class Composer:
         hop = reading.hops[-1]
         asked = self.asked(reading, kind) if self._chance(0.55) else ""
         if reading.count:
-            counted, changed = _WHICH.subn("how many ", asked, 1)
+            counted, changed = WHICH.subn("how many ", asked, 1)
             return counted if changed else self.line("count", phrase=self.phrase(reading, kind))
         if asked:
             return asked
@@ -62,16 +62,16 @@ class Composer:
         if whole and (not last or self._chance(0.6)):
             return self.filled(self.draw.choice(whole), self.phrase(Reading(()), kind))
         source = self.phrase(_before(reading), kind)
-        if not (last := _fitting(last, source)):
+        if not (fit := fitting(last, source)):
             return ""
-        question = self.draw.choice(last)
+        question = self.draw.choice(fit)
         if self._chance(0.3):
-            question = _NOUN_OF_OBJECT.sub("what", question)
+            question = NAMED_OBJECT.sub("what", question)
         if len(reading.hops) == 2 and reading.others:
             if question.startswith(f"{PLACEHOLDER} ") and self._chance(0.7):
                 source += " also"
             elif self._chance(0.5):
-                question = _WHICH.sub(r"\g<0>other ", question, 1)
+                question = WHICH.sub(r"\g<0>other ", question, 1)
         return self.filled(question, source)
 
     def phrase(self, reading: Reading, kind: str) -> str:
@@ -81,27 +81,26 @@ class Composer:
         if len(reading.hops) == 2 and reading.others and self._chance(0.55):
             return self._turn(reading, kind)
         hop, source = reading.hops[-1], self.phrase(_before(reading), kind)
-        brief = source.startswith(PLACEHOLDER)
         if self._chance(0.2 if names_a_role(hop) else 0.5) and (
             said := self._with_verb("", hop, source)
         ):
             return said
         if names_a_role(hop) and self._chance(0.75):
-            return self.line("role", source=source, brief=brief, **self._role(hop))
+            return self.line("role", source=source, brief=is_brief(source), **self._role(hop))
         own = self._own(Reading((hop,))).phrases
         plain = hop.sense.wording.phrase(PLACEHOLDER, hop.inverse, hop.kind)
-        return self.filled(self.draw.choice(_fitting((*own, plain), source) or [plain]), source)
+        return self.filled(self.draw.choice(fitting((*own, plain), source) or [plain]), source)
 
     def filled(self, wording: str, source: str) -> str:
         """Put a phrase in the place of X, and like words in that of some others."""
         for kind, synonyms in self._synonyms.items():
-            usual = [re.escape(noun) for noun, _ in Counter([kind, *synonyms]).most_common(2)]
+            usual = [noun for noun, _ in Counter([kind, *synonyms]).most_common(2)]
             if self._chance(0.7):
                 noun = self.draw.choice([*forms(self._noun(kind)).values()])
-                wording = _swapped(wording, f"(?:{'|'.join(usual)})s?", noun)
-        for words in _ALIKE:
+                wording = swapped(wording, [*usual, *map(plural, usual)], noun)
+        for words in ALIKE:
             if self._chance(0.25):
-                wording = _swapped(wording, f"(?:{'|'.join(words)})", self.draw.choice(words))
+                wording = swapped(wording, words, self.draw.choice(words))
         return NAME.sub(lambda _: source, wording, 1).replace("the the ", "the ")
 
     def line(self, macro: str, **values: object) -> str:
@@ -141,33 +140,6 @@ class Composer:
 
     def _chance(self, probability: float) -> bool:
         return self.draw.random() < probability
-
-
-def forms(noun: str) -> dict[str, str]:
-    return {"noun": noun, "nouns": plural(noun)}
-
-
-def plural(noun: str) -> str:
-    if noun.endswith("s") or noun == "person":
-        return "people" if noun == "person" else noun
-    return re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(ch|sh|x)$", r"\1e", noun)) + "s"
-
-
-def _verbs_in(questions: Sequence[str]) -> Iterator[tuple[str, bool]]:
-    for question in questions:
-        for clause, subject in _CLAUSES.items():
-            if (found := clause.fullmatch(question)) and is_past(found[1].split()[0]):
-                yield found[1], subject
-
-
-def _swapped(text: str, pattern: str, other: str) -> str:
-    return re.sub(rf"\b{pattern}\b", lambda _: other, text)
-
-
-def _fitting(wordings: tuple[str, ...], source: str) -> tuple[str, ...]:
-    """Leave out possessives of a long phrase: "the maker of X's parts" can be read two ways."""
-    brief = source.startswith(PLACEHOLDER)
-    return tuple(each for each in wordings if brief or f"{PLACEHOLDER}'s" not in each)
 
 
 def _before(reading: Reading) -> Reading:

@@ -2,10 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 
 from filelock import FileLock, Timeout
 
@@ -13,15 +12,17 @@ from llmkg.errors import InputError
 from llmkg.graph.protocol import Graph
 from llmkg.llm.hub import model_folder
 from llmkg.llm.indifferent import IndifferentModel
+from llmkg.llm.tuning.checkpoint import CHECKPOINT
+from llmkg.llm.tuning.pairs import Pair
 from llmkg.llm.tuning.recipe import Recipe, read_recipe
-from llmkg.llm.tuning.trainer import Tuned, interrupted, tune
+from llmkg.llm.tuning.trainer import Tuned, tune
 from llmkg.qa.assembly import Assembly
 from llmkg.qa.models import Models
 from llmkg.qa.schema import Sense
 from llmkg.qa.search import PlanSearch
 from llmkg.qa.teaching import phrasebook
 from llmkg.qa.teaching.curriculum import Curriculum
-from llmkg.qa.teaching.exam import PRIOR, Mark, Question, calibrated, sit
+from llmkg.qa.teaching.exam import PRIOR, Mark, Question, Results, calibrated, enough, sit
 from llmkg.qa.teaching.phrasebook import Phrasebook, entry
 from llmkg.qa.teaching.plans import Plans
 from llmkg.qa.teaching.student import (
@@ -38,7 +39,6 @@ from llmkg.qa.teaching.teacher import Teacher, asking
 EXAM_SHARE = 0.07  # Of the time, for the rivals' exam. As much is kept for the student's.
 LOADING = 10.0  # Seconds that are kept for loading the student.
 VALIDATION = 24  # Questions that pick the best checkpoint, and so cannot judge it.
-FEWEST = 10  # Held-out questions with an answer, below which nothing wins.
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,71 +111,40 @@ class _Course:
     seconds: float
 
     def run(self) -> Taught:
-        search, models, state = self.search, self.models, self.search.graph.state
-        senses = self._senses()
+        search, state, senses = self.search, self.search.graph.state, self._senses()
         plans = Plans(search.graph, senses, search.settings.depth, self.lora.seed)
-        book, relations = self._wordings(plans), [sense.id for sense in senses]
-        taught, held = (
-            Curriculum.of(plans, half, short_prompts(search), self.lora.seed)
-            for half in phrasebook.split(book)
-        )
-        lessons, questions = taught.lessons(self.teaching.questions), held.exam(self._questions)
-        seen = {pair.prompt for pair in lessons}
-        questions = [each for each in questions if held.pair(each).prompt not in seen]
-        cut = min(VALIDATION, len(questions) // 4)
-        if sum(each.answerable for each in questions[cut:]) < FEWEST:
-            raise InputError(
-                "Too few of the model's wordings survived to test a student on. Run it again "
-                "with more --minutes, or with a better --model."
-            )
+        book = self._wordings(plans)
+        lessons, validation, questions = self._material(plans, book)
 
         exam_began = time.monotonic()
-        untuned, encoder = self._rivals(questions[cut:])
-        exam_seconds = time.monotonic() - exam_began
-        tuned = tune(
-            self.lora,
-            lessons,
-            [*map(held.pair, questions[:cut])],
-            self.folder,
-            seconds=self._at(1) - time.monotonic() - exam_seconds - LOADING,
-            dtype=models.settings.dtype,
-            device=models.settings.device,
-            progress=models.progress,
-        )
-        student, marks = self._examined(tuned, [mark.question for mark in untuned])
-        right, *rivals = (_accuracy(own[: len(marks)]) for own in (marks, untuned, encoder))
-        answerable = [mark for mark in marks if mark.question.answerable]
-        wins = len(answerable) >= FEWEST and all((right or 0) > (each or 0) for each in rivals)
-        if wins:
-            weights = self.teaching.model_weight, student.settings.confidence
+        rivals = self._rivals(questions)
+        tuned = self._tuned(lessons, validation, time.monotonic() - exam_began + LOADING)
+        results = self._examined(tuned, rivals)
+        if results.wins:
+            relations = [sense.id for sense in senses]
+            weights = self.teaching.model_weight, results.student.settings.confidence
             language = language_of(search, relations)
             card = Card(tuned.base, tuned.adapter.name, state, relations, language, *weights)
             install(card, self.folder)
         else:
             discard(tuned.adapter)
-        worded = {
-            each.reading.hops[0].sense for each in plans.singles if entry(each.reading) in book
-        }
+
+        worded = [each.reading for each in plans.singles if entry(each.reading) in book]
+        right, right_untuned, right_without_model = results.right
         return Taught(
-            adapter=tuned.adapter if wins else None,
-            relations=len(worded),
+            adapter=tuned.adapter if results.wins else None,
+            relations=len({reading.hops[0].sense for reading in worded}),
             wordings=sum(len(own) for name, own in book.items() if name != phrasebook.STRANGERS),
             trained_on=tuned.pairs,
-            held_out=len(marks),
+            held_out=len(results.marks),
             right=right,
-            right_untuned=rivals[0],
-            right_without_model=rivals[1],
-            sure=_share(mark.sure(student) for mark in answerable),
-            right_when_sure=_share(mark.right for mark in marks if mark.sure(student)),
-            refused=_share(
-                not each.sure(student) for each in marks if not each.question.answerable
-            ),
+            right_untuned=right_untuned,
+            right_without_model=right_without_model,
+            sure=results.sure,
+            right_when_sure=results.right_when_sure,
+            refused=results.refused,
             seconds=time.monotonic() - self.began,
         )
-
-    @property
-    def _questions(self) -> int:
-        return self.teaching.held_out + VALIDATION
 
     def _at(self, share: float) -> float:
         return self.began + share * self.seconds
@@ -196,14 +165,38 @@ class _Course:
         book = phrasebook.read(path)
         syllabus = plans.syllabus(self.teaching.plans, self.lora.seed)
         # New wordings would make other lessons, which no checkpoint was trained on.
-        wanted = [] if interrupted(self.folder) else syllabus
+        checkpoint = self.folder / CHECKPOINT
+        wanted = [] if book and checkpoint.exists() else syllabus
         wanted = [each for each in wanted if entry(each.reading, each.kind) not in book]
         self.models.progress(f"Wording {len(wanted)} plans")
         for sample, wordings in teacher.word(wanted, self._at(self.teaching.wording_share)):
             book[entry(sample.reading, sample.kind)] = wordings
+            checkpoint.unlink(missing_ok=True)
             phrasebook.write(book, path)
             self.models.progress(f"Worded {len(book)} of {len(syllabus)} plans")
         return teacher.with_strangers(book)
+
+    def _material(
+        self, plans: Plans, book: Phrasebook
+    ) -> tuple[list[Pair], list[Pair], list[Question]]:
+        """Give the lessons, the pairs that validate the tuning, and the exam."""
+        taught, held = (
+            Curriculum.of(plans, half, short_prompts(self.search), self.lora.seed)
+            for half in phrasebook.split(book)
+        )
+        lessons = taught.lessons(self.teaching.questions)
+        seen, drawn = (
+            {pair.prompt for pair in lessons},
+            held.exam(self.teaching.held_out + VALIDATION),
+        )
+        questions = [each for each in drawn if held.pair(each).prompt not in seen]
+        cut = min(VALIDATION, len(questions) // 4)
+        if not enough(questions[cut:]):
+            raise InputError(
+                "Too few of the model's wordings survived to test a student on. Run it again "
+                "with more --minutes, or with a better --model."
+            )
+        return lessons, [*map(held.pair, questions[:cut])], questions[cut:]
 
     def _rivals(self, questions: Sequence[Question]) -> list[list[Mark]]:
         models = self.models.local(self.lora.base), IndifferentModel()
@@ -211,20 +204,21 @@ class _Course:
         until = time.monotonic() + EXAM_SHARE * self.seconds
         return sit([asking(model, self.search) for model in models], questions, until)
 
-    def _examined(
-        self, tuned: Tuned, questions: Sequence[Question]
-    ) -> tuple[PlanSearch, list[Mark]]:
+    def _tuned(self, lessons: list[Pair], validation: list[Pair], reserved: float) -> Tuned:
+        return tune(
+            self.lora,
+            lessons,
+            validation,
+            self.folder,
+            seconds=self._at(1) - time.monotonic() - reserved,
+            dtype=self.models.settings.dtype,
+            device=self.models.settings.device,
+            progress=self.models.progress,
+        )
+
+    def _examined(self, tuned: Tuned, rivals: list[list[Mark]]) -> Results:
         model = self.models.local(tuned.base, str(tuned.adapter))
         self.models.progress("Testing the student")
         student = led_by(model, self.search, self.teaching.model_weight, PRIOR)
-        [marks] = sit([student], questions, self._at(1) - LOADING / 5)
-        return calibrated(student, marks), marks
-
-
-def _accuracy(marks: Sequence[Mark]) -> float | None:
-    return _share(mark.right for mark in marks if mark.question.answerable)
-
-
-def _share(truths: Iterable[bool]) -> float | None:
-    listed = [*truths]
-    return fmean(listed) if listed else None
+        [marks] = sit([student], [mark.question for mark in rivals[0]], self._at(1) - LOADING / 5)
+        return Results(calibrated(student, marks), marks, rivals)

@@ -10,7 +10,8 @@ from llmkg.llm.prompts import Prompts
 from llmkg.llm.tuning.pairs import Pair
 from llmkg.qa.method import PLACEHOLDER
 from llmkg.qa.readings import UNSUPPORTED, Reading
-from llmkg.qa.teaching.composer import Composer, forms
+from llmkg.qa.teaching.composer import Composer
+from llmkg.qa.teaching.english import forms, is_brief
 from llmkg.qa.teaching.exam import Question
 from llmkg.qa.teaching.phrasebook import Phrasebook, Wordings, entry
 from llmkg.qa.teaching.plans import Plans, Sample
@@ -61,8 +62,9 @@ class Curriculum:
 
     def _lesson(self) -> Iterator[Pair]:
         composer, draw, sample = self.composer, self.composer.draw, self._any()
-        reading, sort, words = sample.reading, draw.random(), tuple[str, ...]((UNSUPPORTED,))
-        if sort < LACKING / 3:
+        reading, sort = sample.reading, draw.random()
+        words: Sequence[str] = [UNSUPPORTED]
+        if sort < LACKING / 3:  # A real relation, of something that the graph cannot reach.
             hop, unknown = reading.hops[-1], self._unknown(PLACEHOLDER, self._lacked(sample.kind))
             text = composer.filled(composer.question(Reading((hop,)), sample.kind), unknown)
             words = (*hop.words, *words)
@@ -99,12 +101,13 @@ class Curriculum:
         return composer.line("ask", phrase=self._unknown(source, own), who=who), sample
 
     def _unknown(self, source: str, own: Wordings) -> str:
-        brief = source.startswith(PLACEHOLDER)
-        return self.composer.line("role", source=source, brief=brief, **self._stranger(own))
+        return self.composer.line(
+            "role", source=source, brief=is_brief(source), **self._stranger(own)
+        )
 
     def _stranger(self, own: Wordings) -> dict[str, str]:
-        draw, lists = self.composer.draw, (own.nouns, self._lacked("").nouns)
-        return forms(draw.choice(draw.choice([each for each in lists if each] or [["rest"]])))
+        draw, lists = self.composer.draw, [*filter(None, (own.nouns, self._lacked("").nouns))]
+        return forms(draw.choice(draw.choice(lists)) if lists else "unknown")
 
     def _lacked(self, kind: str) -> Wordings:
         return self.book.get(entry(Reading(()), kind), Wordings())

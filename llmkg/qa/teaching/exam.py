@@ -1,8 +1,9 @@
 """Put held-out questions to a search, and fit its confidence to how it did."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from llmkg.qa.teaching.plans import Sample, meaning
 PRIOR = {"bias": 2.0, "model": 1.0, "share": 1.0, "weakest": 1.0, "unexplained": -1.0}
 PULL = 0.3  # Towards those weights, which a hundred questions cannot replace.
 STEPS = 1000
+FEWEST = 10  # Questions with an answer, below which nothing wins.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,45 @@ class Mark:
 
     def sure(self, search: PlanSearch) -> bool:
         return is_sure(search, self.found)
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """A student's marks, and those of its rivals on the same questions."""
+
+    student: PlanSearch
+    marks: Sequence[Mark]
+    rivals: Sequence[Sequence[Mark]]
+
+    @property
+    def right(self) -> list[float | None]:
+        """Give the share of answerable questions that the student read right, then each rival."""
+        return [
+            _share(mark.right for mark in own[: len(self.marks)] if mark.question.answerable)
+            for own in (self.marks, *self.rivals)
+        ]
+
+    @property
+    def wins(self) -> bool:
+        own, *others = (share or 0.0 for share in self.right)
+        return enough([mark.question for mark in self.marks]) and own > max(others)
+
+    @property
+    def right_when_sure(self) -> float | None:
+        return _share(mark.right for mark in self.marks if mark.sure(self.student))
+
+    @property
+    def sure(self) -> float | None:
+        return _share(mark.sure(self.student) for mark in self.marks if mark.question.answerable)
+
+    @property
+    def refused(self) -> float | None:
+        unanswerable = [mark for mark in self.marks if not mark.question.answerable]
+        return _share(not mark.sure(self.student) for mark in unanswerable)
+
+
+def enough(questions: Sequence[Question]) -> bool:
+    return sum(question.answerable for question in questions) >= FEWEST
 
 
 def is_sure(search: PlanSearch, found: Finalist | None) -> bool:
@@ -77,3 +118,8 @@ def calibrated(search: PlanSearch, marks: Sequence[Mark]) -> PlanSearch:
         weights = weights - np.linalg.solve(curvature, slope)
     confidence = dict(zip(prior, weights.tolist(), strict=True))
     return replace(search, settings=replace(search.settings, confidence=confidence))
+
+
+def _share(truths: Iterable[bool]) -> float | None:
+    listed = [*truths]
+    return fmean(listed) if listed else None

@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from llmkg.errors import InputError, ModelError
+from llmkg.llm.adapter import CONFIG, WEIGHTS
 from llmkg.llm.hub import tokenizer_folder
 from llmkg.llm.protocol import Choice, Prompt
 from llmkg.llm.served.connect import connect
-from llmkg.llm.served.vllm import ADAPTER_FILES, MOST_IDS
+from llmkg.llm.served.vllm import MOST_IDS
 from llmkg.llm.tokens import PlainTokenizer
 from llmkg.progress import silent
 from tests.models import SMALLEST
@@ -55,7 +56,7 @@ def model(server, complete):
 
 @pytest.fixture
 def adapter(tmp_path):
-    for name in ADAPTER_FILES:
+    for name in (CONFIG, WEIGHTS):
         (tmp_path / name).write_text("first")
     return tmp_path
 
@@ -107,7 +108,7 @@ def test_requests_with_and_without_an_adapter_never_overlap(model, server, compl
 def test_an_adapter_is_named_after_its_weights(model, adapter):
     first = model.with_adapter(adapter).name
     assert model.with_adapter(adapter).name == first
-    (adapter / ADAPTER_FILES[1]).write_text("second")
+    (adapter / WEIGHTS).write_text("second")
     assert model.with_adapter(adapter).name != first
     with pytest.raises(InputError, match="Cannot read the adapter"):
         model.with_adapter(adapter / "missing")
@@ -118,6 +119,15 @@ def test_an_adapter_in_the_list_is_not_a_base_model(server, complete):
     assert connect(server.url).name.startswith("small at")
     tuned = connect(server.url, "tuned")
     assert (tuned.scoring, tuned.context) == ("exact", 2048)
+
+
+def test_an_adapter_is_asked_for_by_name_and_only_with_its_own_base(server, complete):
+    server.routes["/v1/models"]["data"].append({"id": "tuned", "parent": "small", "root": "/x"})
+    assert connect(server.url, "small", adapter="tuned").name.startswith("tuned at")
+    with pytest.raises(InputError, match="made for small, not for large"):
+        connect(server.url, "large", adapter="tuned")
+    with pytest.raises(InputError, match=r"no adapter 'small'.* has 'tuned'"):
+        connect(server.url, adapter="small")
 
 
 def test_text_that_ignores_the_pattern_is_an_error(model):
