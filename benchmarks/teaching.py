@@ -41,7 +41,8 @@ class Asked:
             return found and replace(found, trusted=found.confidence >= threshold)
 
         planner = Planner(self._search.graph, self._answerer.planner().parser, find)
-        answerer = replace(self._answerer, planner=lambda: planner)
+        model = self._search.asker.model
+        answerer = replace(self._answerer, planner=lambda: planner, usage=lambda: model.usage)
         return [attempt(lambda text: answerer.ask(text, 0), each) for each in examples]
 
 
