@@ -7,7 +7,7 @@ NO = -20.0
 
 
 class Scripted:
-    """Means one chain of relations or one query, and gives the listed answers to every lesser question."""
+    """Means one chain or one query, and gives the listed answers to every lesser question."""
 
     name = "scripted"
     usage = Usage()

@@ -27,7 +27,8 @@ _PAST = re.compile(
     r"\w{2,}[^e]ed|bought|built|drew|fought|led|made|met|ran|sang|sold|taught|won|wrote"
 )
 _PLACED = re.compile(
-    r"(affiliated|associated|based|born|buried|connected|educated|headquartered|located|married|named|related) "
+    r"(affiliated|associated|based|born|buried|connected|educated|headquartered|located|married"
+    r"|named|related) "
 )
 
 

@@ -118,7 +118,7 @@ class Assembly:
             parser,
             Voting(search, self.asker).find if preset.paraphrases else search.find,
             Drafter(parser, self.schema, self.asker, preset, recall),
-            [_IfSure(find, preset.cascade) for find in (recall.guess, taught)],
+            [_IfSure(recall.guess, preset.cascade), _IfSure(taught, preset.student)],
             _IfSure(recall.find, preset.cascade),
         )
 

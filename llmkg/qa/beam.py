@@ -14,6 +14,7 @@ from llmkg.llm.protocol import Choice, LanguageModel, Prompt
 ANY_OTHER = "\x01"  # A rival that makes the model's wish for other words count.
 _AHEAD = 3  # Likely words that one step may run through.
 _AGREED = -1.5
+_SETTLED = 3  # Patience runs out so many times faster once something is finished.
 Words = tuple[str, ...]
 T = TypeVar("T")
 
@@ -60,22 +61,28 @@ Fork = Callable[[Said[T]], tuple[Choice, list[Said[T]]]]
 """Gives the next choice to put to the model, and where each of its options leads."""
 
 
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    width: int
+    margin: float  # A sequence this far behind the best is not extended.
+    patience: int = 0  # Steps for which one that fell behind may be taken up again.
+    outlook: float = 0.0  # What an unfinished one is expected still to lose.
+    floor: float = -math.inf  # The rank below which all are given up.
+
+
 def beam_search(
     model: LanguageModel,
     prompt: Prompt,
     options: Sequence[Option[T]],
     fork: Fork[T],
-    width: int,
-    margin: float,
-    patience: int = 0,
-    outlook: float = 0.0,
+    bounds: Bounds,
 ) -> list[Said[T]]:
     """Give the whole sequences that the beam reached.
 
     A partial sequence is ranked by its probability so far, plus the best prior that it can reach.
-    For the first `patience` steps, one that fell behind may be taken up again.
     """
     beam, waiting, finished = [Said(options)], list[Said[T]](), list[Said[T]]()
+    patience = bounds.patience
     while beam := [said for said in beam if said.longer]:
         choices, ways = zip(*map(fork, beam), strict=True)
         for said, own, scores in zip(beam, ways, model.choose(prompt, choices), strict=True):
@@ -83,13 +90,12 @@ def beam_search(
                 scored = Said(way.options, way.words, (*said.scores, score))
                 (waiting if scored.meaning is None else finished).append(scored)
         waiting.sort(key=lambda said: said.rank)
-        # What is unfinished still has costs to come, so beside a whole sequence it gets less room.
-        beam, best = [], max((said.rank + outlook for said in finished), default=-math.inf)
-        while waiting and len(beam) < width and waiting[-1].rank > best - margin:
+        beam, best = [], max([bounds.floor, *(said.rank + bounds.outlook for said in finished)])
+        while waiting and len(beam) < bounds.width and waiting[-1].rank > best - bounds.margin:
             if (said := waiting.pop()).longer:
                 beam.append(said)
                 best = max(best, said.rank)
-        if (patience := patience - 1) < 0:
+        if (patience := patience - (_SETTLED if finished else 1)) < 0:
             waiting = []
     return finished
 

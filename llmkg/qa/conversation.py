@@ -19,7 +19,8 @@ _INSTEAD = re.compile(
     r"((what|how) about |same for )?((in|for|from|of|at) )?(.+?)\W*", re.IGNORECASE
 )
 _PRONOUN = re.compile(
-    r"\b(?:(?P<pointing>th[eo]se|th(?:at|is) one)|(?P<person>he|she|him)|they|them|it(?! true)|there(?<!are there)(?<!is there)(?<!were there)(?=\W*$)"
+    r"\b(?:(?P<pointing>th[eo]se|th(?:at|is) one)|(?P<person>he|she|him)|they|them|it(?! true)"
+    r"|(?<!are )(?<!is )(?<!were )there(?=\W*$)"
     r"|(?P<owning>(?<!than )(?:their|its|his|her(?= \w)))|her)\b",
     re.IGNORECASE,
 )

@@ -87,13 +87,10 @@ class Judge:
         if finalist.signals.get("learned", 0) > SHOWN:
             return finalist
         reading = finalist.reading
-        for place, hop in enumerate(finalist.reading.hops):
-            # Whether a repeat goes on or turns back is part of the reading's score already.
-            if hop.hides_direction and not (place == 1 and reading.repeats):
-                source, sentence = reading.phrase(place), hop.sense.wording.sentence
-                options = [sentence(source, "someone"), sentence("someone", source)]
-                scores = np.array(self.asker.lettered("direction", options, question=question))
-                [steps] = self.graph.next_steps([Reading(reading.hops[:place]).nodes(start)])
-                scores += [ALIVE * (Step(hop.sense.id, way) in steps) for way in (False, True)]
-                reading = reading.facing(place, bool(scores.argmax()))
+        for place in reading.open_places:
+            options, relation = reading.directions(place), reading.hops[place].sense.id
+            scores = np.array(self.asker.lettered("direction", options, question=question))
+            [steps] = self.graph.next_steps([Reading(reading.hops[:place]).nodes(start)])
+            scores += [ALIVE * (Step(relation, way) in steps) for way in (False, True)]
+            reading = reading.facing(place, bool(scores.argmax()))
         return replace(finalist, reading=reading)

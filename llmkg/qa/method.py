@@ -46,6 +46,7 @@ class Found:
     plan: Callable[[Nodes], Plan]  # From whichever namesake.
     confidence: float
     trusted: bool = True  # Otherwise it is only the nearest reading, and gives no answer.
+    said: str = ""  # In words. Those of the question that it has too are accounted for.
 
 
 Find = Callable[[Topic], Found | None]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from llmkg.graph.facts import Value
 from llmkg.graph.protocol import Graph
 from llmkg.qa import topics as paths
 from llmkg.qa.drafting import proposing
@@ -14,6 +15,7 @@ from llmkg.qa.method import Find, Topic
 from llmkg.qa.proposal import NO_PLAN, Proposal
 
 MAX_TOPICS = 2  # Each alternative costs a search.
+SECOND_TRY = 0.8  # The confidence that a query needs where a path was refused.
 _BEYOND_PATHS: set[Cue] = {
     "not", "rank", "average", "sum", "compare", "spelling", "each", "share", "gap", "whether",
     "or", "and", "detail",
@@ -58,11 +60,22 @@ class Planner:
         return [t for t in each if all(overlap(t.span, span) for span in parts.required)]
 
     def is_plain(self, parts: Parts, topics: Sequence[Topic]) -> bool:
+        """An amount is compared with, unless it plainly names an entity, as in "order 17"."""
+        if any(not amount.in_words for amount in parts.amounts) and (
+            "bound" in parts.cues or not all(isinstance(t.matches[0].term, str) for t in topics)
+        ):
+            return False
+        in_a_text = (t.matches[0] for t in topics if t.matches[0].how == "partial")
+        if any(isinstance(match.term, Value) for match in in_a_text):
+            return False
         return bool(topics) and not parts.cues & _BEYOND_PATHS
 
     def may_need_more(self, parts: Parts) -> bool:
-        """A faint name may be just a word, and no path reaches what edges carry."""
-        return not parts.required or any(each.qualifiers for each in self.parser.profiles.main)
+        """A faint name may be a word or a second name, and queries know types and qualifiers."""
+        spelled = (name.span for name in parts.names if name.is_spelled)
+        second = any(not any(overlap(span, own) for own in parts.required) for span in spelled)
+        carried = any(each.qualifiers for each in self.parser.profiles.main)
+        return not parts.required or second or carried or bool(self.parser.kinds.types)
 
     def _follow(self, find: Find, parts: Parts, topics: Sequence[Topic]) -> Proposal:
         if searched := [(found, topic) for topic in topics if (found := find(topic))]:
@@ -79,4 +92,4 @@ class Planner:
 
 
 def _better(first: Proposal, second: Proposal) -> Proposal:
-    return first if second.doubt or second.conditions else second
+    return first if second.doubt or second.confidence < SECOND_TRY else second

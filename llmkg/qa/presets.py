@@ -27,6 +27,7 @@ class PlanSettings:
     threshold: float
     learned: bool
     cascade: float
+    student: float
     paraphrases: int
     decompose: bool
     score: dict[str, float]

@@ -95,6 +95,20 @@ class Reading:
             said = hop.sense.wording.phrase(said, hop.inverse, hop.kind, other, active=True)
         return said
 
+    @property
+    def open_places(self) -> list[int]:
+        """The hops whose direction its words leave open.
+
+        Whether a repeat goes on or turns back is part of the words already.
+        """
+        hidden = (place for place, hop in enumerate(self.hops) if hop.hides_direction)
+        return [place for place in hidden if not (place == 1 and self.repeats)]
+
+    def directions(self, place: int) -> list[str]:
+        """Word a hop as a fact, forwards and then backwards."""
+        source, sentence = self.phrase(place), self.hops[place].sense.wording.sentence
+        return [sentence(source, "someone"), sentence("someone", source)]
+
     def facing(self, place: int, inverse: bool) -> "Reading":
         """Give a hop a direction. A repeat of the first hop turns with it."""
         hops = list(self.hops)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from llmkg.llm.asking import Asker
 from llmkg.qa.drafting.parts import Parts
-from llmkg.qa.judge import Finalist
 from llmkg.qa.method import PLACEHOLDER, Found, Topic
 from llmkg.qa.readings import Reading
 from llmkg.qa.search import PlanSearch
@@ -33,16 +32,15 @@ class Voting:
         )
         others = re.findall(r"^-? (.+)\n", text, re.MULTILINE)
         ballots = [self.search.finalists(each, topic.matches) for each in (topic.masked, *others)]
+        finalists = [finalist for ballot in ballots for finalist in ballot]
+        if not finalists:
+            return None
         votes: dict[Reading, float] = defaultdict(float)
-        for finalist in (finalist for ballot in ballots for finalist in ballot):
+        for finalist in finalists:
             votes[finalist.reading] += math.exp(finalist.support["share"]) / len(ballots)
-
-        def elected(finalist: Finalist) -> Finalist:
-            share = math.log(max(votes[finalist.reading], 1e-9))
-            return replace(finalist, support=finalist.support | {"share": share})
-
-        winner = max(ballots[0], key=lambda finalist: votes[finalist.reading], default=None)
-        return self.search.decided(topic, [elected(winner)] if winner else [])
+        winner = max(finalists, key=lambda finalist: votes[finalist.reading])
+        support = winner.support | {"share": math.log(votes[winner.reading])}
+        return self.search.decided(topic, [replace(winner, support=support)])
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,10 @@ from llmkg.graph.protocol import Graph
 from llmkg.llm.asking import Asker
 from llmkg.llm.protocol import Prompt
 from llmkg.qa.affinity import Affinity, Lexicon
-from llmkg.qa.beam import ANY_OTHER, Fork, Option, Words, beam_search, word_by_word
+from llmkg.qa.beam import ANY_OTHER, Bounds, Fork, Option, Words, beam_search, word_by_word
+from llmkg.qa.drafting.cues import asked_for
 from llmkg.qa.judge import Finalist, Judge
+from llmkg.qa.linking.english import stem
 from llmkg.qa.linking.mentions import Match
 from llmkg.qa.method import Found, Topic
 from llmkg.qa.presets import PlanSettings
@@ -55,7 +57,8 @@ class PlanSearch:
         start = Start(tuple(match.term for match in topic.matches))
         best = self.judge.decide(topic.masked, finalists, start)[0]
         confidence = self.judge.confidence(best)
-        return Found(best.reading.plan, confidence, confidence >= self.settings.threshold)
+        trusted = confidence >= self.settings.threshold
+        return Found(best.reading.plan, confidence, trusted, best.reading.said)
 
     def finalists(self, question: str, matches: Sequence[Match]) -> list[Finalist]:
         """Rank the readings of a question in which "X" stands for the matches."""
@@ -76,7 +79,9 @@ class PlanSearch:
             for match, steps in reversed([*zip(matches, own_steps, strict=True)])
             for step in steps
         }
-        evidence = Evidence(affinity, kinds, names, self.hints and self.hints(question))
+        asked = {stem(noun) for noun in asked_for(question, False)[-1:]}
+        wanted = {kind for kind in named if stem(kind.split()[-1].lower()) in asked}
+        evidence = Evidence(affinity, kinds, names, wanted, self.hints and self.hints(question))
         options = [
             Option(each.words, self._prior(evidence.for_ranking(each)), each)
             for each in readings(paths, hops, start_kinds)
@@ -90,9 +95,8 @@ class PlanSearch:
             else Prompt(prompt.shared, shown + prompt.text)
         )
         fork: Fork[Reading] = word_by_word(_rivals(hops))
-        chosen = beam_search(
-            self.asker.model, prompt, options, fork, settings.width, settings.margin
-        )
+        bounds = Bounds(settings.width, settings.margin)
+        chosen = beam_search(self.asker.model, prompt, options, fork, bounds)
         finalists = [
             Finalist(
                 reading,

@@ -1,7 +1,7 @@
 """What speaks for a reading, besides the language model."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from itertools import pairwise
 
 import numpy as np
@@ -30,17 +30,19 @@ class Evidence:
         affinity: Affinity,
         kinds: dict[str, Vector],
         names: Mapping[Step, float],
+        wanted: Set[str],
         hint: Callable[[Reading], float] | None = None,
     ) -> None:
         self._affinity, self._kinds, self._hint = affinity, kinds, hint
         self._names = names  # How well the best namesake that has each first step was named.
+        self._wanted = wanted  # The graph's types that the question asks for by name.
         self._lexical: dict[tuple[Hop, ...], Signals] = {}
 
     def for_ranking(self, reading: Reading) -> Signals:
         if reading.hops not in self._lexical:
             self._lexical[reading.hops] = self._of_words(reading.hops)
         return self._lexical[reading.hops] | {
-            **self._learned(reading),
+            **self._shared(reading),
             "hops": len(reading.hops),
             "turns_late": reading.turns(2),
             "empty": reading.empty,
@@ -60,13 +62,14 @@ class Evidence:
         ]
         every = np.max([*each, *(self._kinds[kind] for kind in start_kinds)], axis=0)
         return {
-            **self._learned(reading),
+            **self._shared(reading),
             "weakest": min(float(similarities.max()) for similarities in each),
             "unexplained": 1 - float(every.min()),
         }
 
-    def _learned(self, reading: Reading) -> Signals:
-        return {"learned": self._hint(reading)} if self._hint else {}
+    def _shared(self, reading: Reading) -> Signals:
+        other_kind = bool(self._wanted) and reading.hops[-1].kind not in self._wanted
+        return {"other_kind": other_kind, "learned": self._hint(reading) if self._hint else 0.0}
 
     def _of_words(self, hops: Sequence[Hop]) -> Signals:
         relations = dict.fromkeys(hop.sense.id for hop in hops)

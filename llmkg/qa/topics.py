@@ -52,6 +52,7 @@ def propose(graph: Graph, topic: Topic, found: Found, names: Sequence[Name]) -> 
     if not found.trusted:
         return Proposal(plans[0], found.confidence, [naming], NO_PLAN)
     others = [name for name in names if not overlap(name.span, topic.span)]
+    others = [name for name in others if not _stems(name.text) <= _stems(found.said)]
     conditions = [name.span for name in others if _narrows(graph, name, members(plans[0]))]
     return Proposal(plans[0], found.confidence, [naming], conditions=conditions)
 
@@ -107,7 +108,7 @@ def _narrows(graph: Graph, name: Name, answers: Nodes) -> bool:
     """Tell whether a word that may be a name would say something about a path's answers."""
     best = name.known[0]
     *earlier, last = (each.step.relation for each in descend(answers) if isinstance(each, Follow))
-    if best.match.score < _PLAIN or stem(name.text.lower()) in _stems(" ".join([*earlier, last])):
+    if best.match.score < _PLAIN:
         return False
     ends_plan = any(step.relation == last for each in name.known for step in each.steps)
     start = Start(tuple(each.match.term for each in name.known))

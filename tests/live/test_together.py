@@ -15,6 +15,7 @@ QUESTIONS = [
     "What is the salary of Pepe?",
     "Who is the client of Glasswing?",
     "How many people speak Polish?",
+    "Which projects have a budget over 800,000?",
     "Who is the client of Zanzibar Nine?",
 ]
 
@@ -34,7 +35,7 @@ def test_the_servers_give_what_one_process_gives(database, vllm_url, tmp_path, c
     assert loaded["added"] == loaded["facts"] == run("info", COMPANY)[0]["facts"]
     served = run("ask", database.url, "--base-url", vllm_url, *asking)
     local = run("ask", COMPANY, "--model", SMALLEST, "--dtype", "float32", *asking)
-    assert [each["status"] for each in served] == [*["answered"] * 3, "not_found"]
+    assert [each["status"] for each in served] == [*["answered"] * 4, "not_found"]
     for one, other in zip(served, local, strict=True):
         for field in ("plan", "answers", "value", "evidence"):
             assert one.get(field) == other.get(field), field

@@ -61,7 +61,7 @@ def gap(found, expected):
 
 def test_it_has_every_ability(vllm):
     found = vllm.abilities()
-    assert found == Abilities("vLLM", SMALLEST, "exact", 2048, True, True, True, True)
+    assert found == Abilities("vLLM", SMALLEST, "exact", 4096, True, True, True, True)
     assert found.remedies == {}
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmkg.llm.protocol import Prompt
-from llmkg.qa.beam import Option, beam_search, running_on, word_by_word
+from llmkg.qa.beam import Bounds, Option, beam_search, running_on, word_by_word
 
 
 def score(lead, option):
@@ -33,7 +33,9 @@ FORKS = {
 
 def search(priors, fork, width, margin, patience=0):
     options = [Option(words, prior, words) for words, prior in priors.items()]
-    found = beam_search(Arbitrary(), Prompt((), "Q"), options, FORKS[fork], width, margin, patience)
+    found = beam_search(
+        Arbitrary(), Prompt((), "Q"), options, FORKS[fork], Bounds(width, margin, patience)
+    )
     return {said.meaning: sum(said.scores) for said in found}
 
 
@@ -55,5 +57,5 @@ def test_with_patience_it_turns_back_from_a_dead_end():
     options = [Option(("a", "b"), 9, list), Option(("c", "."), 0, "found")]
     fork = FORKS["word by word"]
     for patience, meanings in ((0, []), (5, ["found"])):
-        found = beam_search(Arbitrary(), Prompt((), "Q"), options, fork, 1, 1, patience)
+        found = beam_search(Arbitrary(), Prompt((), "Q"), options, fork, Bounds(1, 1, patience))
         assert [said.meaning for said in found] == meanings

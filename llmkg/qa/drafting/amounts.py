@@ -10,7 +10,8 @@ _MONTH = "|".join(rf"{name}|{name[:3]}t?\b\.?" for name in _MONTHS.split())
 _DAY, _YEAR = r"(?P<{}>[0-3]?\d)(?:st|nd|rd|th)?\b", r"(?:1\d|20)\d\d"
 _WRITTEN = re.compile(
     rf"\b(?:{_DAY.format('day')} (?:of )?)?(?P<month>{_MONTH})\b\.?(?: {_DAY.format('later_day')})?"
-    rf"(?:(?:,| of)? (?P<year>{_YEAR})\b|(?= ?(?:and|to|or|through|until|-).*?\b(?P<next>{_YEAR})\b))"
+    rf"(?:(?:,| of)? (?P<year>{_YEAR})\b"
+    rf"|(?= ?(?:and|to|or|through|until|-).*?\b(?P<next>{_YEAR})\b))"
 )
 _ISO = re.compile(r"\b\d{4}-(0[1-9]|1[0-2])(-[0-3]\d)?\b(?!-)")
 _PART = re.compile(
@@ -38,7 +39,8 @@ _WORDS = (
 )
 _SCALES = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "billion": 9, "bn": 9, "trillion": 12}
 _NUMBER = re.compile(
-    r"(?:(?<![\w.,/])(?<![a-z]-)(?P<digits>(?:(?<![^\s(])-)?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)"
+    r"(?:(?<![\w.,/])(?:(?<![a-z]-)|(?<=mid-|pre-)|(?<=post-))"
+    r"(?P<digits>(?:(?<![^\s(])-)?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)"
     rf"|\b(?P<word>{'|'.join(sorted(_WORDS, reverse=True))}|an?(?= (?:{'|'.join(_SCALES)})))\b)"
     rf"(?: ?(?P<scale>{'|'.join(_SCALES)})\b)?(?:(?P<percent> ?%| per ?cent\b)|(?![\d/]|[a-z]+\d))"
 )

@@ -1,5 +1,6 @@
 """A graph seen as tables: a kind of thing is a table, and a relation one of its columns."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -73,6 +74,12 @@ class Catalogue:
     def columns(self, kind: str) -> list[Link]:
         return [link for link in self.links.get(kind, ()) if not link.narrow]
 
+    def rarity(self, link: Link) -> float:
+        """Give how much rarer a link is than the commonest between its kinds, on a log scale."""
+        beside = (other for other in self.links[link.source] if other.target == link.target)
+        most = max(other.profile.relation.facts for other in beside)
+        return 0.0 if link.form else math.log(max(most, 1) / max(link.profile.relation.facts, 1))
+
     def members(self, kind: str) -> Nodes:
         typed = map(OfType, self._kinds.types.get(kind, ()))
         return union([*typed, *map(Having, sorted(self._guessed.get(kind, ())))])
@@ -132,13 +139,14 @@ class Catalogue:
 def _names(sense: Sense, head: str, tail: str) -> tuple[str, str]:
     """Name a column and its inverse so that each reads as what it leads to.
 
-    A model takes "directed" for the director, but not "directed_film".
+    A model takes "directed" for the director, and "film_character" for the character.
     """
-    label = word(sense.wording.label if sense.wording.grammar == "noun" else sense.label)
-    if sense.wording.grammar == "noun":
-        return label, f"{label}_of_{word(head)}"
-    named = not tail or word(tail) in label
-    return label if named else f"{label}_{word(tail)}", f"{word(head)}_{label}"
+    is_noun = sense.wording.grammar == "noun"
+    label = word(sense.wording.label if is_noun else sense.label)
+    name = label if is_noun or not tail or word(tail) in label else f"{label}_{word(tail)}"
+    if head == tail:
+        return name, f"inverse_{label}"
+    return name, f"{word(head)}_with_{label}" if is_noun else f"{word(head)}_{label}"
 
 
 def word(label: str) -> str:

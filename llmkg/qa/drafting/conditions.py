@@ -11,13 +11,14 @@ from llmkg.llm.prompts import short
 from llmkg.qa.beam import Words
 from llmkg.qa.drafting.amounts import Amount
 from llmkg.qa.drafting.catalogue import Catalogue, pieces, word
-from llmkg.qa.drafting.cues import is_backwards
+from llmkg.qa.drafting.cues import wants_higher
 from llmkg.qa.drafting.parts import Known, Name, Parts
 from llmkg.qa.drafting.profiles import Form, form_of
 from llmkg.qa.drafting.query import Condition, Field, Like, Measure, Query, Route, Subject
 from llmkg.qa.signals import Signals
 
 _ORDERS: tuple[Operator, ...] = ("=", ">", "<", ">=", "<=")
+_OPPOSITES = dict(zip(_ORDERS, [_ORDERS[n] for n in (0, 2, 1, 4, 3)], strict=True))
 _TEXT_TESTS: dict[Words, Operator] = {
     (" CONTAINS",): "contains",
     (" STARTS", " WITH"): "starts with",
@@ -167,11 +168,12 @@ class Conditions:
                 if (route[-1].form, route[-1].target) == (own.form, own.target)
             ]
             yield from self._shared(subject)
+        higher = wants_higher(self.parts.wording, subject.form)
         for words, other, uses, signals in others:
-            for op in operators:
+            for said in operators:
+                op = said if higher in (None, ">" in said) else _OPPOSITES[said]
                 condition = Condition(subject, tests=((op, other),))
-                wrong = op != "=" and is_backwards(self.parts.wording, subject.form, ">" in op)
-                yield Worded((f" {op}", *words), condition, uses, signals | {"backwards": wrong})
+                yield Worded((f" {said}", *words), condition, uses, signals)
 
     def _shared(self, subject: Field) -> Iterator[Worded]:
         """Ask for a value that things of another kind have too."""
@@ -211,7 +213,8 @@ def _truths(subject: Field) -> Iterator[Worded]:
     in_words = not subject.qualifier and facts[0].tail.label.lower() in ("yes", "no")
     for truth, said in (("true", "yes"), ("false", "no")):
         value = Value(said if in_words else truth)
-        yield Worded((" =", f" {truth}"), Condition(subject, tests=(("=", value),)))
+        for words in [(" =", f" {truth}"), *[()] * (truth == "true")]:
+            yield Worded(words, Condition(subject, tests=(("=", value),)))
 
 
 def _spellings(name: Name, known: Sequence[Known]) -> Iterator[tuple[Words, Nodes, Use, float]]:

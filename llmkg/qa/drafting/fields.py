@@ -6,10 +6,10 @@ from typing import NamedTuple
 from llmkg.qa.beam import Words
 from llmkg.qa.drafting.catalogue import Catalogue, Link, pieces, word
 from llmkg.qa.drafting.query import Field, Query, Route
+from llmkg.qa.linking.english import plural
 
 _LONGEST_JOIN = 3
 _MOST_JOINS = 12
-NAME = ".name"
 
 
 class Spelled(NamedTuple):
@@ -19,20 +19,28 @@ class Spelled(NamedTuple):
     unsaid: int  # The links that the join adds.
     role: Route = ()  # A link that the things must have, as `person.pilot` says of pilots.
 
+    @property
+    def by_name(self) -> bool:
+        return not self.field.form and self.words[-1:] in ((".name",), ("_name",), (".title",))
+
 
 def fields(catalogue: Catalogue, query: Query, kind: str) -> Iterator[Spelled]:
     known = query.places
-    joins = places(catalogue, query, kind)
+    joins, own = places(catalogue, query, kind), catalogue.columns(kind)
+    names = {link.name for link in own}
     for place, start in joins:
         via = ".".join(link.name for link in place[start:]) if joins[1:] else ""
         unsaid = len(place) - start if place not in known else 0
         for words, field in _columns(catalogue, place, kind):
             yield Spelled(words, field, via, unsaid)
-        names = {link.name for link in catalogue.columns(kind)}
-        for link in catalogue.columns(kind):
-            role, of, _ = link.name.rpartition("_of_")
-            if of and link.step.inverse and role not in names and role != word(kind):
+        for link in own:
+            role = link.name.removeprefix(f"{word(link.target)}_with_")
+            if role != link.name and role not in names and role != word(kind):
                 yield Spelled(pieces(role), Field(place), via, unsaid, (*place, link))
+            # The table that several links lead to may be named, and the link then chosen.
+            table = word(link.target)
+            if not (link.form or via or table in names or table in _names(link, own)):
+                yield Spelled(pieces(table), Field((*place, link)), link.name, unsaid)
 
 
 def places(catalogue: Catalogue, query: Query, kind: str) -> list[tuple[Route, int]]:
@@ -63,12 +71,18 @@ def places(catalogue: Catalogue, query: Query, kind: str) -> list[tuple[Route, i
     return found
 
 
+def namings(catalogue: Catalogue, kind: str) -> list[Words]:
+    """List the columns by which a model expects to get at a thing's name."""
+    taken = {link.name for link in catalogue.columns(kind)}
+    return [pieces(name) for name in ("name", "title", f"{word(kind)}_name") if name not in taken]
+
+
 def _columns(catalogue: Catalogue, place: Route, kind: str) -> Iterator[tuple[Words, Field]]:
     own = catalogue.columns(kind)
     taken = {link.name for link in own}
     yield (), Field(place)
-    if "name" not in taken:
-        yield (NAME,), Field(place)
+    for words in namings(catalogue, kind):
+        yield words, Field(place)
     for link in own:
         # Going straight back leads to what the query came from, and not to more of its kind.
         back = bool(place) and link.undoes(place[-1]) and link.source != link.target
@@ -77,6 +91,8 @@ def _columns(catalogue: Catalogue, place: Route, kind: str) -> Iterator[tuple[Wo
             yield pieces(name), Field(route)
             for qualifier in link.profile.qualifiers:
                 yield pieces(name, word(qualifier)), Field(edge, qualifier)
+            for words in namings(catalogue, link.target) if link.target else ():
+                yield (*pieces(name), *words), Field(route)
             further = catalogue.columns(link.target)
             for second in further:
                 for other in _names(second, further):
@@ -92,13 +108,13 @@ def _names(link: Link, siblings: list[Link]) -> list[str]:
         return [link.name]
     names = {link.name}
     if (
-        link.name.startswith(f"{word(link.target)}_")
+        link.name == f"{word(link.target)}_{word(link.profile.relation.label)}"
         and link.step.inverse
         and link.source != link.target
     ):
         label = link.name.removeprefix(f"{word(link.target)}_")
         names.add(label.removesuffix("_by") if label.endswith("_by") else f"{label}_by")
     if sum(other.target == link.target for other in siblings) == 1:
-        names.add(word(link.target))
+        names |= {word(link.target), word(plural(link.target))}
     others = {other.name for other in siblings if other.step != link.step}
     return [link.name, *sorted(names - others - {link.name})]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from itertools import pairwise, takewhile
 from typing import Any, Literal, TypeVar
 
@@ -209,7 +210,7 @@ class _Tree:
                 # In "never bought A in 2020", the year belongs to what is denied.
                 fork = self._subject_of(first)
                 branch = between(fork, place)[1:2]
-                inside = [*takewhile(lambda c: self._is_beyond(c, fork, branch), left)]
+                inside = [*takewhile(partial(self._is_beyond, fork, branch), left)]
                 del left[: len(inside)]
                 denied = self._alone(replace(first, negated=False), inside, fork)
                 self._narrow(fork, _Narrowing(apply=_without(denied)))
@@ -219,7 +220,7 @@ class _Tree:
             else:
                 self._add(first)
 
-    def _is_beyond(self, clause: Clause, fork: Route, branch: list[Route]) -> bool:
+    def _is_beyond(self, fork: Route, branch: list[Route], clause: Clause) -> bool:
         plain = not (clause[1:] or clause[0].negated or isinstance(clause[0].subject, Measure))
         place = _place_of(clause[0])
         again = clause[0].named and place in {
@@ -228,7 +229,7 @@ class _Tree:
         return plain and not again and bool(branch) and between(fork, place)[1:2] == branch
 
     def _subject_of(self, condition: Condition) -> Route:
-        """Find the things that a condition is about, where it cannot share its route with others."""
+        """Find the things that a condition is about, where it needs a branch of its own."""
         place, query = _place_of(condition), self._query
         if not (condition.negated or place in self._pinned):
             return place[:-1] if place and place[-1].form and condition.named else place

@@ -57,6 +57,7 @@ class Text:
     span: range
     text: str
     carriers: frozenset[Carrier] = frozenset()  # Where edges carry it.
+    is_spelled: bool = False  # They do, and the question has it letter for letter.
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,14 +132,21 @@ class Parser:
         asked = cues(wording, self._labels)
 
         asked |= self._details(wording)
-        likeliest, mentions = mentions, [*mentions, *self._entities(linking.asides)]
+        asides = [each for each in linking.asides if not _overlaps(each.span, unknown)]
+        asides = [each for each in asides if self._may_be_meant(each)]
+        likeliest, mentions = mentions, [*mentions, *self._entities(asides)]
         spelled = [each.span for each in mentions if each.matches[0].how != "partial"]
         loose = _phrases(question, [*taken, *spelled, *unknown, *own])
         akin = [*self._akin(question, [*unknown, *loose])]
         names = [self._name(each) for each in mentions]
         names += [self._name(each) for each, carrier in akin if not carrier]
         names = [name for name in names if name.known]
-        texts = [Text(each.span, each.matches[0].name, frozenset([c])) for each, c in akin if c]
+        texts = [
+            Text(each.span, name, frozenset([carrier]), name.lower() == each.text.lower())
+            for each, carrier in akin
+            if carrier and (name := each.matches[0].name)
+        ]
+        asked |= {"detail"} if any(text.is_spelled for text in texts) else set()
         for span in dict.fromkeys([*quoted, *odd, *(each.span for each in mentions)]):
             text = question[span.start : span.stop]
             texts.append(Text(span, text, self._carriers(text)))
@@ -147,6 +155,8 @@ class Parser:
         usable = [name.span for name in names] + [text.span for text in texts if text.carriers]
         lost = [span for span in unknown if "text" not in asked and not _overlaps(span, usable)]
         required = [*sure, *quoted, *unknown, *(each.span for each in found if not each.in_words)]
+        digits = (range(*each.span()) for each in re.finditer(r"\d+", question))
+        required += [span for span in digits if not _overlaps(span, [*required, *own])]
         strangers = [question[span.start : span.stop] for span in lost]
         return Parts(question, wording, likeliest, names, found, texts, required, asked, strangers)
 
@@ -157,6 +167,12 @@ class Parser:
                 mention.matches[0].how in ("partial", "typo") and self._is_own(mention.text)
             ):
                 yield mention
+
+    def _may_be_meant(self, aside: Mention) -> bool:
+        """Many common words are also some title, if their case is ignored."""
+        best = aside.matches[0]
+        shared = any(term_of(node) == best.term for _, node in self._groups)
+        return aside.text == best.name or " " in aside.text or shared
 
     def _name(self, mention: Mention) -> Name:
         matches = mention.matches[:_NAMESAKES]

@@ -14,6 +14,7 @@ from llmkg.graph.store.comparing import NUMBER, place
 
 SAMPLE = 256
 Form = Literal["number", "year", "date", "boolean", "text"]
+ORDERED: tuple[Form, ...] = ("number", "year", "date")
 BLANK = re.compile(r"null|nan|n/?a|none|unknown|[-?]?", re.IGNORECASE)
 """What exported tables hold in place of no value."""
 _FORMS: dict[Form, str] = {

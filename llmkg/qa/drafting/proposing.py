@@ -41,7 +41,7 @@ def propose(graph: Graph, parts: Parts, drafted: Drafted, threshold: float) -> P
     ]
     doubt = ""
     if drafted.missed or drafted.confidence < threshold:
-        left = [*words_for(drafted.missed, parts.wording), *drafted.unused]
+        left = [*words_for(drafted.missed, parts.wording), *map(parts.typed, drafted.unused)]
         doubt = f"No plan could express {' and '.join(map(repr, left))}." if left else NO_PLAN
     columns = tuple(_heading(query, column) for column in query.columns)
     return Proposal(plan(), drafted.confidence, namings, doubt, columns)

@@ -47,6 +47,10 @@ class Measure:
     def form(self) -> Form | None:
         return self.of.form if self.function in ("min", "max") else "number"
 
+    @property
+    def is_per(self) -> bool:
+        return self.per is not None or isinstance(self.of, Measure)
+
 
 Subject = Field | Measure
 
@@ -66,6 +70,10 @@ class Condition:
     named: Nodes | None = None
     tests: tuple[tuple[Operator, Value | Field | Like], ...] = ()
     negated: bool = False
+
+    @property
+    def is_bare(self) -> bool:
+        return not (self.named or self.tests or self.negated)
 
 
 Clause = tuple[Condition, ...]

@@ -37,9 +37,9 @@ class Finder:
         parts, planner = self.answerer.parts(question), self.answerer.planner()
         if parts.strangers:
             raise QuestionError(f"Nothing in the graph is called {parts.strangers[0]!r}.")
-        topics = planner.topics(parts)
+        topics, bounded = planner.topics(parts), parts.amounts and "bound" in parts.cues
         # A path that gives a ranking's answer by chance must not teach that rankings mean nothing.
-        for topic in topics if not parts.cues & {"not", "rank", "compare"} else ():
+        for topic in topics if not (parts.cues & {"not", "rank", "compare"} or bounded) else ():
             if plans := self._chains(topic, answers):
                 chains = [*plans][:_CHAINS]
                 return Lesson(question, answers, wording_of(topic.masked), chains), plans[chains[0]]

@@ -107,7 +107,7 @@ class Recall:
         # One wording may ask a director and a writer for different things.
         start = Start(tuple(match.term for match in topic.matches))
         fits = self._graph.run(Exists(members(Reading(reading.hops[:1]).plan(start)))).value
-        return Found(reading.plan, confidence) if fits else None
+        return Found(reading.plan, confidence, said=reading.said) if fits else None
 
     def _near(self, wording: str, known: Sequence[str]) -> list[tuple[str, float]]:
         if not known:

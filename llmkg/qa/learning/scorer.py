@@ -133,6 +133,6 @@ def _grams(words: Sequence[str]) -> list[str]:
 
 
 def _outwards(words: Sequence[str]) -> list[str]:
-    """List the telling words from the name outwards, as in "the [third] of X's [first]'s [second]"."""
+    """List the telling words from the name outwards: "the [third] of X's [first]'s [second]"."""
     at = words.index("x") if "x" in words else 0
     return [stem(word) for word in (*words[at + 1 :], *words[:at][::-1]) if word not in FUNCTION]

@@ -25,6 +25,7 @@ DETERMINERS = ARTICLES | _words(
 )
 """Words after which a noun says what kind of thing is meant, not which one."""
 AUXILIARIES = _words("do does did has have had can could will would shall should may might must")
+BEING = _words("is are was were")
 FUNCTION = (
     (MINOR - PARTICLES)
     | DETERMINERS
@@ -67,6 +68,12 @@ _ENDING = re.compile(r"(?<=...)(?:ies|ied|(?:ing|ion|er|or|ed|en|e|y)s?|(?<!s)s)
 def stem(word: str) -> str:
     """Cut a word so that "writers" meets "written". Stems only ever compare with stems."""
     return re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word))
+
+
+def plural(noun: str) -> str:
+    if noun.endswith("s") or noun == "person":
+        return "people" if noun == "person" else noun
+    return re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(ch|sh|x)$", r"\1e", noun)) + "s"
 
 
 def is_past(word: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 from llmkg.qa.linking.english import (
     ARTICLES,
     AUXILIARIES,
+    BEING,
     BINDERS,
     DETERMINERS,
     FUNCTION,
@@ -156,6 +157,12 @@ def _by_wording(question: Question, place: int, step: int, between: Set[str]) ->
     """With no capitals to go by, weigh a neighbour by its rarity and its part of speech."""
     word = question.words[place]
     if word.generic or is_past(word.folded):
+        return 0.0
+    before = question.folded(place - 1)
+    joins = before in BEING or (
+        place and question.words[place - 1].generic and before not in FUNCTION
+    )
+    if step < 0 and word.folded.endswith("ing") and joins:  # As in "trials studying X".
         return 0.0
     excess = max(word.rarity - _ORDINARY, 0.0)
     names_a_kind = question.folded(place - 1) in DETERMINERS or place == 0

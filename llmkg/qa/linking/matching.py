@@ -59,9 +59,12 @@ def suggest(text: str, index: NameIndex, limit: int = 3) -> list[str]:
     key = key_of(words)
     pieces = [*words, *slips(key[:40], index.letters + digits)]
     names = index.around(key, 20) + [name for hit in index.find(pieces).values() for _, name in hit]
-    nearness = {name.text: fuzz.ratio(key, key_of(words_of(name.text))) for name in names}
-    near = [name for name, ratio in nearness.items() if ratio >= 65]
-    return sorted(near, key=lambda name: (-nearness[name], name))[:limit]
+    nearness = {name: fuzz.ratio(key, key_of(words_of(name.text))) for name in names}
+    best: dict[Term, str] = {}  # A node is suggested once, and by its id only if that is nearest.
+    for name in sorted(nearness, key=lambda name: (-nearness[name], name.role == "id", name.text)):
+        if nearness[name] >= 65:
+            best.setdefault(name.term, name.text)
+    return [*dict.fromkeys(best.values())][:limit]
 
 
 def _as_typed(question: Question) -> Iterator[_Spelling]:

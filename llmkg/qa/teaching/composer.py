@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from llmkg.graph.plan import Step
 from llmkg.llm.prompts import Prompts
+from llmkg.qa.linking.english import plural
 from llmkg.qa.method import PLACEHOLDER
 from llmkg.qa.readings import Hop, Reading
 from llmkg.qa.teaching.english import (
@@ -15,7 +16,6 @@ from llmkg.qa.teaching.english import (
     fitting,
     forms,
     is_brief,
-    plural,
     swapped,
     verbs_in,
 )

@@ -121,10 +121,7 @@ class Curriculum:
 
 def _direction_pairs(asker: Asker, question: str, reading: Reading) -> Iterator[Pair]:
     """Teach what `Judge.directed` asks."""
-    for place, hop in enumerate(reading.hops):
-        if hop.hides_direction and not (place == 1 and reading.repeats):
-            source, sentence = reading.phrase(place), hop.sense.wording.sentence
-            options = [sentence(source, "someone"), sentence("someone", source)]
-            shown = [*zip(ascii_lowercase, options, strict=False)]
-            prompt = asker.prompt("direction", question=question, options=shown)
-            yield Pair(prompt, f" {ascii_lowercase[hop.inverse]}\n")
+    for place in reading.open_places:
+        shown = [*zip(ascii_lowercase, reading.directions(place), strict=False)]
+        prompt = asker.prompt("direction", question=question, options=shown)
+        yield Pair(prompt, f" {ascii_lowercase[reading.hops[place].inverse]}\n")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from llmkg.qa.linking.english import is_past
+from llmkg.qa.linking.english import is_past, plural
 from llmkg.qa.method import PLACEHOLDER
 
 ALIKE = [("which", "what"), ("did", "does", "do"), ("is", "are", "was", "were")]
@@ -20,12 +20,6 @@ _CLAUSES = {
 
 def forms(noun: str) -> dict[str, str]:
     return {"noun": noun, "nouns": plural(noun)}
-
-
-def plural(noun: str) -> str:
-    if noun.endswith("s") or noun == "person":
-        return "people" if noun == "person" else noun
-    return re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(ch|sh|x)$", r"\1e", noun)) + "s"
 
 
 def verbs_in(questions: Sequence[str]) -> Iterator[tuple[str, bool]]:

@@ -8,7 +8,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from llmkg.qa.beam import dictated
-from llmkg.qa.drafting.grammar import Grammar
 from llmkg.qa.drafting.joining import plan_of
 
 QUESTIONS = [
@@ -20,17 +19,9 @@ QUESTIONS = [
 
 @pytest.fixture(scope="module")
 def grammars(fleet):
-    assembly = fleet.graph._assembly
-    drafter, made = assembly.answerer.planner().drafter, []
-    for question in QUESTIONS:
-        parts = assembly.answerer.parts(question)
-        affinity = drafter.parser.lexicon.compare(parts.wording)
-        catalogue, *_ = drafter._tables(parts, affinity)
-        parts = replace(parts, required=[])
-        made.append(
-            (Grammar(catalogue, parts, affinity, drafter.settings.query["score"]), catalogue)
-        )
-    return made
+    answerer = fleet.graph._assembly.answerer
+    each = (replace(answerer.parts(question), required=[]) for question in QUESTIONS)
+    return [answerer.planner().drafter.grammar(parts)[0] for parts in each]
 
 
 def babble(options, chance):
@@ -48,12 +39,12 @@ def babble(options, chance):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.integers(0, len(QUESTIONS) - 1), st.integers(0, 10**6))
 def test_any_query_runs(fleet, grammars, number, seed):
-    grammar, catalogue = grammars[number]
+    grammar = grammars[number]
     assume(said := babble(grammar.options, random.Random(seed)))
     (words, draft), graph = said, fleet.graph.graph
     assert dictated(grammar.options(), "".join(words))
 
-    plan = plan_of(draft.query, catalogue)
+    plan = plan_of(draft.query, grammar.catalogue)
     result = graph.run(plan)
     assert len(result.rows) in (0, len(result.nodes))
     assert "RETURN" in graph.cypher(plan)

@@ -2,6 +2,9 @@
 
 import pytest
 
+import llmkg
+from tests.models import Scripted
+
 QUERIES = {
     "List the ships": ("ship", "Auk Marisol Petrel Skua Tern"),
     "List the Atlantic ferries": ("ferry", "Auk Skua Tern"),
@@ -10,12 +13,18 @@ QUERIES = {
         "ship WHERE ship.tonnage BETWEEN 100 AND 400",
         "Petrel Skua Tern",
     ),
+    "Which ships have a tonnage under 150?": ("ship WHERE ship.tonnage < 150", "Auk"),
     "Ships from the 2010s": ("ship WHERE ship.built BETWEEN 2010 AND 2019", "Skua Tern"),
     "Ships built after the 1990s": ("ship WHERE ship.built > 1999", "Petrel Skua Tern"),
     "Who was born in May 1985?": ("sailor WHERE sailor.birth_date = 1985-05", "Cy Moe"),
     "Which Norwegian ships are insured?": (
         "ship WHERE ship.flag = 'Norway' AND ship.insured = true",
         "Tern",
+    ),
+    "Which ships are not insured?": ("ship.ship_name WHERE NOT ship.insured", "Auk Petrel"),
+    "Ships whose owner's name contains Nor": (
+        "ship WHERE ship.company_owns.name CONTAINS 'Nor'",
+        "Marisol Petrel",
     ),
     "Whose name ends with Moe?": ("sailor WHERE sailor.name ENDS WITH 'Moe'", "Ada Moe Cy Moe"),
     "Which ships call at both Bergen and Porto?": (
@@ -54,7 +63,8 @@ QUERIES = {
         "Marisol Petrel Skua",
     ),
     "Which shipmates of Bo Lind were born after 1970?": (
-        "ship.sailor_serves_on WHERE ship.sailor_serves_on = 'Bo Lind' AND sailor.birth_date > 1970",
+        "ship.sailor_serves_on WHERE ship.sailor_serves_on = 'Bo Lind' "
+        "AND sailor.birth_date > 1970",
         "Cy Moe",
     ),
     "Which ships call at more than one port?": (
@@ -63,7 +73,8 @@ QUERIES = {
     ),
     "Who owns the largest ship?": ("company ORDER BY ship.tonnage DESC LIMIT 1", "Norvik"),
     "Who owns the largest ship under 500 from Malta?": (
-        "company WHERE ship.tonnage < 500 AND ship.flag = 'Malta' ORDER BY ship.tonnage DESC LIMIT 1",
+        "company WHERE ship.tonnage < 500 AND ship.flag = 'Malta' "
+        "ORDER BY ship.tonnage DESC LIMIT 1",
         "Orla",
     ),
     "The second oldest ship": ("ship ORDER BY ship.built ASC LIMIT 1 OFFSET 1", "Marisol"),
@@ -71,6 +82,7 @@ QUERIES = {
         "ship WHERE ship = 'Auk' OR ship = 'Petrel' ORDER BY ship.built DESC LIMIT 1",
         "Petrel",
     ),
+    "Who is youngest?": ("sailor ORDER BY sailor.birth_date ASC LIMIT 1", "Bo Lind"),
     "Which company has the most tankers?": (
         "company ORDER BY count(tanker) per company DESC LIMIT 1",
         "Norvik",
@@ -88,6 +100,10 @@ QUERIES = {
     "Which port has the most days in total?": (
         "port ORDER BY sum(port.ship_calls_at.days) per port DESC LIMIT 1",
         "Bergen",
+    ),
+    "The flags of Auk and Skua": (
+        "ship.flag WHERE ship = 'Auk' AND ship = 'Skua'",
+        "Malta Norway",
     ),
     "How many ships are there?": ("count(ship)", 5),
     "How many flags does Orla use in total?": ("count(ship.flag) WHERE company = 'Orla'", 2),
@@ -128,6 +144,13 @@ def test_a_query_gives_its_answer(fleet, question):
     assert (names if answer.value is None else answer.value) == expected
 
 
+def test_a_short_context_gets_fewer_examples(fleet_file):
+    model = Scripted("ship WHERE ship.tonnage > 400 ;", context=2048)
+    answer = llmkg.open(fleet_file, language_model=model).ask("Which ships are over 400?")
+    assert [node.id for node in answer.answers] == ["Marisol"]
+    assert max(model.count_tokens(str(prompt)) for prompt in model.prompts) < 2048
+
+
 def test_a_ranking_keeps_its_order(fleet):
     answer = fleet("The three oldest ships", "ship ORDER BY ship.built ASC LIMIT 3")
     assert [node.label for node in answer.answers] == ["Auk", "Marisol", "Petrel"]
@@ -162,6 +185,7 @@ def test_a_no_shows_what_was_compared(fleet):
         ("The prettiest ship of Orla", "ship WHERE company = 'Orla'", "prettiest"),
         ("Which ships are from Malta and weigh 7?", "ship WHERE ship.flag = 'Malta'", ""),
         ("Which ships are over 100 and Danish?", "ship WHERE ship.tonnage > 100", ""),
+        ("Ships of Orla built in mid-2011", "ship WHERE company = 'Orla'", ""),
         ("Which ships call at Lima?", "ship", "Lima"),
     ],
 )

@@ -8,9 +8,8 @@ import llmkg
 from llmkg.cli import main
 from tests.models import Scripted
 
-PEOPLE = [
-    f"Member {name}" for name in ["Ash", "Birch", "Cedar", "Dogwood", "Elm", "Fir", "Gorse", "Hazel", "Ivy", "Juniper"]
-]
+TREES = ["Ash", "Birch", "Cedar", "Dogwood", "Elm", "Fir", "Gorse", "Hazel", "Ivy", "Juniper"]
+PEOPLE = [f"Member {name}" for name in TREES]
 FACTS = [
     fact
     for n, person in enumerate(PEOPLE)

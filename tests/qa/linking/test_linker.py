@@ -226,3 +226,14 @@ def test_mentions_are_ranked_spans_of_any_text(linker, pieces):
     for mention in linking.mentions:
         assert mention.text == question[mention.start : mention.end] != ""
         assert mention.score > 0 >= mention.matches[0].score
+
+
+def test_a_verb_before_a_name_is_no_part_of_it(make_graph, tmp_path):
+    linker = Linker(make_graph(["psoriasis", "eczema"]), tmp_path)
+    [mention] = linker.link("which projects are studying psoriasis").mentions
+    assert mention.text == "psoriasis"
+
+
+def test_a_node_is_suggested_once(make_graph, tmp_path):
+    linker = Linker(make_graph([("Drug:Veltrazine", "Veltrazine")]), tmp_path)
+    assert linker.link("What is Veltrozone for?").suggestions == ("Veltrazine",)
