@@ -113,7 +113,7 @@ def test_eval_reports_each_question_file(run):
         (["info", "."], "not a store"),
         (["info", "neo4j://user:secret@localhost"], "no credentials"),
         (["ask", "graph.tsv"], "QUESTION"),
-        (["ask", "graph.tsv", QUESTION, "--preset", "best"], "default, tog, tog-r"),
+        (["ask", "graph.tsv", QUESTION, "--preset", "best"], "default, greedy, ksl, tog"),
         (["ask", "graph.tsv", QUESTION, "--dtype", "int4"], "--dtype is one of"),
         (["ask", "graph.tsv", "--questions", "none.jsonl"], "none.jsonl"),
         (["remove", "graph.tsv", "Tarn", "located in", "Leeds"], "never changes"),

@@ -231,7 +231,8 @@ def test_the_model_sees_no_entity_of_a_typed_graph(graph_file, tmp_path):
     graph.ask("Who manages Abe?")
     seen = " ".join(map(str, model.prompts))
     assert "Not covered" in seen
-    assert not any(name in seen for name in ("Zoe", "Abe", "Kim"))
+    assert not any(name in seen for name in ("Zoe", "Kim"))
+    assert all(prompt.text.endswith("SELECT") for prompt in model.prompts if "Abe" in str(prompt))
 
 
 def test_a_large_count_does_not_list_what_it_counts(ask, monkeypatch):

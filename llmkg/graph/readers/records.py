@@ -62,9 +62,6 @@ def read_json_lines(path: Path, options: ReadOptions, names: Sequence[str]) -> I
                 if records and all("id" in earlier for earlier in records.values()):
                     yield _table(path, records)  # The entities that come before the facts.
                     records = {}
-            elif in_facts and "id" in record and record.keys().isdisjoint(TRIPLE):
-                cause = "this entity follows a fact. Put all entities first, or in their own file."
-                raise file_error(path, line, cause)
             records[line] = record
         if records:
             yield _table(path, records)

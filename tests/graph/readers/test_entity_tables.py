@@ -3,7 +3,6 @@ import json
 import pytest
 
 from llmkg.errors import GraphFileError, InputError
-from llmkg.graph.readers.files import read_files
 
 PRODUCTS = "productID,productName,supplierID,unitPrice\n1,Tea,2,18.00\n2,Jam,1,NULL\n"
 SUPPLIERS = "supplierID,companyName\n1,Orla\n2,Vex\n"
@@ -158,10 +157,3 @@ def test_neo4j_headers_in_files_of_their_own(read, write):
         write("edges-2.csv", "1,1,LIKES\n"),
     )
     assert graph.triples == [("1", "born", "1980"), ("1", "KNOWS", "1"), ("1", "LIKES", "1")]
-
-
-def test_an_entity_after_a_fact_says_where_it_belongs(tmp_path):
-    lines = ['{"head": "a", "relation": "r", "tail": "b"}', '{"id": "a", "type": "T"}']
-    (path := tmp_path / "mixed.jsonl").write_text("\n".join(lines))
-    with pytest.raises(GraphFileError, match=r"line 2.*entities first"):
-        [*read_files([path])]

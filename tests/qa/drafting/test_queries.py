@@ -22,8 +22,8 @@ QUERIES = {
         "Tern",
     ),
     "Which ships are not insured?": ("ship.ship_name WHERE NOT ship.insured", "Auk Petrel"),
-    "Ships whose owner's name contains Nor": (
-        "ship WHERE ship.company_owns.name CONTAINS 'Nor'",
+    "Ships whose owner's name contains Norv": (
+        "ship WHERE ship.company_owns.name CONTAINS 'Norv'",
         "Marisol Petrel",
     ),
     "Whose name ends with Moe?": ("sailor WHERE sailor.name ENDS WITH 'Moe'", "Ada Moe Cy Moe"),
