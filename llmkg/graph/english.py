@@ -1,5 +1,6 @@
 """Plans in plain English."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -74,7 +75,7 @@ class English:
                 return f"{self.say(named)} is {self.say(others)}"
             case plans.Compare(left, operator, right):
                 return f"{self.say(left)} {_COMPARISONS.get(operator, operator)} {self.say(right)}"
-        return f"there is {self.say(test.source)}"
+        return f"there is {re.sub('^(the|any) ', 'some ', self.say(test.source))}"
 
     def _combined(self, plan: Combine) -> str:
         say, link = self.say, {"and": "that is also", "or": "or", "except": "other than"}

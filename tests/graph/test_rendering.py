@@ -60,6 +60,7 @@ def test_a_label_reads_by_its_grammar(label, sentence):
             p.Filter(STAFF, p.Compare(SALARY, ">", Value("90"))),
             "any person, where its salary is more than 90",
         ),
+        (p.Exists(TEAM), "whether there is some thing that Ana leads"),
         (p.Top(STAFF, SALARY), "[any person], the highest by its salary"),
         (p.Aggregate("sum", STAFF, SALARY), "the sum of its salary, over any person"),
     ],
