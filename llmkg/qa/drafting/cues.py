@@ -79,7 +79,7 @@ def words_for(missed: Set[Cue], question: str) -> list[str]:
 
 
 def is_cue(word: str) -> bool:
-    return any(re.fullmatch(words, word) for words in _CUES.values())
+    return any(re.fullmatch(words, word) for cue, words in _CUES.items() if cue != "whether")
 
 
 def wants_higher(question: str, form: str | None) -> bool | None:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmkg.qa.drafting.amounts import amounts
-from llmkg.qa.drafting.cues import cues
+from llmkg.qa.drafting.cues import asked_for, cues
 
 
 @pytest.mark.parametrize(
@@ -52,3 +52,17 @@ def test_a_whole_number_reads_as_itself(number, grouped):
 )
 def test_cues_are_not_found_in_other_phrases(question, found):
     assert cues(question, {"last name"}) == found
+
+
+@pytest.mark.parametrize(
+    ("question", "nouns"),
+    [
+        ("How many different ports has X visited?", ["ports"]),
+        ("What was the most recent voyage of X?", ["recent", "voyage"]),
+        ("cheapest ferry that is insured", ["ferry"]),
+        ("When did X sink?", ["date"]),
+        ("Who owns X?", []),
+    ],
+)
+def test_the_words_for_what_is_wanted(question, nouns):
+    assert asked_for(question, grouped=False) == nouns
