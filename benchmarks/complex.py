@@ -102,7 +102,8 @@ def main():
             name = path.name.partition("-")[0]
             if options.graphs and name not in options.graphs:
                 continue
-            if rdf := next(options.data.glob(f"{name}/*.ttl.gz"), None):
+            files = [*path.parent.glob(f"{name}.ttl.gz"), *options.data.glob(f"{name}/*.ttl.gz")]
+            if rdf := next(iter(files), None):
                 graph, gold_of = llmkg.open(rdf, **settings), sparql(rdf)
             else:
                 server = server or stack.enter_context(running(options.work / "neo4j-complex"))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
@@ -20,16 +22,23 @@ from llmkg.progress import Progress, silent
 from llmkg.settings import Settings
 
 if TYPE_CHECKING:
+    from llmkg.completion.predictor import Predictor
+    from llmkg.completion.results import Candidate, Completion, Trained
+    from llmkg.evaluation.completion import Trial
     from llmkg.graph.batch import Batch
+    from llmkg.llm.models import Models
     from llmkg.llm.protocol import LanguageModel
     from llmkg.qa.answer import Answer
     from llmkg.qa.assembly import Assembly
     from llmkg.qa.learning.learner import Learned
-    from llmkg.qa.models import Models
     from llmkg.qa.teaching.course import Taught
+    from llmkg.review.queue import Item, Queue
 
 EVIDENCE = 100  # Facts.
 MINUTES = 30
+TOP = 10
+SUPPORT, CONFIDENCE = 3, 0.5  # The least of a rule that is put up for review.
+_AT_ONCE = 4096  # Queries that are completed in one turn.
 AnyPath = str | Path
 
 
@@ -63,8 +72,9 @@ class KnowledgeGraph:
         self.settings = Settings.taken_from(options)
         self.path = None if is_database(graph) else local_path(graph)
         self._model, self._progress, self._lock = language_model, progress, threading.Lock()
-        own, reading = Path(workspace) if workspace else None, ReadOptions(**options)
-        opened, self.workspace = open_graph(graph, own, self.settings, reading, progress)
+        own, self._reading = Path(workspace) if workspace else None, ReadOptions(**options)
+        opened, self.workspace = open_graph(graph, own, self.settings, self._reading, progress)
+        self._predictors: dict[tuple[str, str], Predictor] = {}
         self.graph: Graph = opened
 
     def __enter__(self) -> Self:
@@ -90,15 +100,21 @@ class KnowledgeGraph:
         evidence: int = EVIDENCE,
         after: Answer | None = None,
         sentence: bool = False,
+        predict: bool = False,
     ) -> Answer:
         """Give every answer that the graph has, and at most `evidence` facts behind them.
 
-        "Those" or "it" in the question then means what the answer `after` found.
+        "Those" or "it" in the question then means what the answer `after` found. Where the graph
+        has no answer, `predict` lets predicted facts lead to one.
         """
         from llmkg.qa.sentence import sentence as worded
 
         with self._current():
             answer = self._assembly.answerer.ask(question, evidence, after)
+            if predict and answer.status == "not_found":
+                from llmkg.bridging import predicted
+
+                answer = predicted(self.graph, answer, self.predictor("default").beyond, evidence)
             asker = None if self.settings.no_llm else self._assembly.asker
             return replace(answer, sentence=worded(answer, asker)) if sentence else answer
 
@@ -123,6 +139,73 @@ class KnowledgeGraph:
             self.__dict__.pop("_assembly", None)
             return taught
 
+    def train(
+        self, *, valid: AnyPath | None = None, minutes: float = math.inf, describe: bool = False
+    ) -> Trained:
+        """Learn to predict missing facts. Those in the file `valid` fit the ranker alone."""
+        from llmkg.graph.readers.files import read_files
+        from llmkg.sources import local_path
+
+        facts = [*read_files([local_path(valid)], self._reading)] if valid else None
+        with self._current():
+            return self.predictor().train(facts, minutes, describe)
+
+    def complete(self, head: str, relation: str, tail: str = "_", *, top: int = TOP) -> Completion:
+        """Rank the candidates for a blank, "_". With several, give the likeliest facts that fit."""
+        [completion] = self.complete_each([(head, relation, tail)], top=top)
+        if isinstance(completion, InputError):
+            raise completion
+        return completion
+
+    def complete_each(
+        self, queries: Iterable[Sequence[str]], *, top: int = TOP
+    ) -> Iterator[Completion | InputError]:
+        """Give each query's candidates, or why it cannot be taken. Many together are quicker."""
+        queries = iter(queries)
+        while batch := [*islice(queries, _AT_ONCE)]:
+            with self._current():
+                results = self.predictor().complete(batch, top)
+            yield from results
+
+    def mine_rules(self, *, support: int = SUPPORT, confidence: float = CONFIDENCE) -> list[Item]:
+        """Put the rules that reach a support and a PCA confidence in the queue, and list them."""
+        from llmkg.review.items import rule_item
+        from llmkg.rules.proposing import merit, propose
+
+        with self._current():
+            book, relations = self.predictor().mined(), {r.id: r for r in self.graph.relations()}
+            rules = propose(book, support, confidence).items()
+            items = [rule_item(r, book.text(r, relations), m, merit(r, m)) for r, m in rules]
+        self.review.propose(items, instead_of="rule")
+        mined = {item.id for item in items}
+        return [item for item in self.review.items("rule") if item.id in mined]
+
+    def propose(self, candidates: Iterable[Candidate]) -> list[str]:
+        """Put predicted facts in the queue, and give their ids there."""
+        from llmkg.review.items import fact_item
+
+        labels = {relation.id: relation.label for relation in self.graph.relations()}
+        items = [
+            fact_item(c.fact, labels[c.fact.relation], c.probability, c.to_json())
+            for c in candidates
+        ]
+        self.review.propose(items)
+        return [item.id for item in items]
+
+    @cached_property
+    def review(self) -> Queue:
+        from llmkg.review.queue import Queue
+
+        return Queue(self.workspace)
+
+    def predictor(self, preset: str | None = None) -> Predictor:
+        from llmkg.completion.predictor import Predictor
+
+        key = self.graph.state, preset or self.settings.preset
+        if key not in self._predictors:
+            self._predictors = {key: Predictor(self.graph, self.workspace, self.models, key[1])}
+        return self._predictors[key]
+
     def export(
         self,
         file: AnyPath,
@@ -131,8 +214,9 @@ class KnowledgeGraph:
         entities: AnyPath | None = None,
         relations: AnyPath | None = None,
         lossy: bool = False,
+        predicted: Sequence[Candidate] | None = None,
     ) -> dict[str, int]:
-        """Write the graph to a file, and count what `lossy` let the format leave out."""
+        """Write the graph, or `predicted` facts, and count what `lossy` let the format drop."""
         from llmkg.graph.store.embedded import EmbeddedGraph
         from llmkg.graph.store.writing import add
         from llmkg.graph.writers.files import write_file
@@ -144,6 +228,10 @@ class KnowledgeGraph:
                 raise InputError(f"{target} is the graph itself. Name another file.")
         with self._current(), TemporaryDirectory() as folder:
             graph = self.graph
+            if predicted is not None:
+                from llmkg.completion.results import as_batch
+
+                return write_file(lambda: [as_batch(predicted)], path, format=format, lossy=lossy)
             if isinstance(graph, LiveGraph):  # A writer reads twice, and needs the same both times.
                 add(folder, graph.batches(), self._progress)
                 graph = EmbeddedGraph(folder)
@@ -190,7 +278,7 @@ class KnowledgeGraph:
 
     @cached_property
     def models(self) -> Models:
-        from llmkg.qa.models import Models
+        from llmkg.llm.models import Models
 
         return Models(self.settings, self._model, self._progress)
 
@@ -257,3 +345,23 @@ def load(
 
     with closing(connect(into, settings)) as database:
         return writing.add(database, batches(), progress)
+
+
+@contextmanager
+def trial(
+    dataset: AnyPath, *, minutes: float = math.inf, progress: Progress = silent, **options: Any
+) -> Iterator[Trial]:
+    """Open a data set for completion, in a workspace that is thrown away."""
+    from llmkg.evaluation.completion import Trial, dataset_files
+    from llmkg.graph.readers.files import read_files
+
+    files, model = dataset_files(Path(dataset)), options.pop("language_model", None)
+    with TemporaryDirectory() as folder:
+        tables = files.get("entities"), files.get("relations")
+        load(files["train"], folder, entities=tables[0], relations=tables[1], **options)
+        graph = KnowledgeGraph(folder, language_model=model, progress=progress, **options)
+
+        def read(split: str) -> list[Batch] | None:
+            return [*read_files([files[split]], graph._reading)] if split in files else None
+
+        yield Trial(graph.predictor(), read, progress, minutes)

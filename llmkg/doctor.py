@@ -121,7 +121,7 @@ def _naming(home: Home) -> str:
 
 def _models(settings: Settings, progress: Progress) -> Iterator[Finding]:
     from llmkg.llm.encoder import ENCODER
-    from llmkg.qa.models import Models
+    from llmkg.llm.models import Models
     from llmkg.qa.presets import load_preset
 
     load_preset(settings.preset)

@@ -34,7 +34,7 @@ class Settings:
     tokenizer: str = _option("", "a served model's tokenizer, where its name does not lead to it")
     dtype: str = _option("auto", f"a local model's precision: {', '.join(DTYPES)}")
     device: str = _option("auto", "where it runs: auto, cpu, cuda, cuda:1, mps")
-    preset: str = _option("default", "the search: default, tog, greedy and others, or a TOML file")
+    preset: str = _option("default", "the method: default, tog, kicgpt and others, or a TOML file")
     prompts: str = _option("", "a folder of templates that override the shipped ones")
     no_llm: bool = _option(False, "use the text encoder alone: fast, and often wrong")
     timeout: float = _option(60.0, "seconds to wait for a query or a request", "connecting")

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
+from llmkg.cli.predictions import said
 from llmkg.cli.render import counted, rest, text
 from llmkg.cli.terminal import printable
 from llmkg.graph.facts import OPEN, Fact, Node, Value
@@ -42,6 +43,8 @@ def answer(found: Answer, graph: Graph, titled: bool) -> RenderableType:
         grid.add_row(
             "Answer", Text.assemble((f"{title}. ", "bold yellow"), text(found.reason or ""))
         )
+    elif found.predicted:
+        grid.add_row("Predicted", _nodes(found.answers))
     elif found.value is not None:
         grid.add_row("Answer", text(cell_text(found.value), "bold green"))
     elif found.rows:
@@ -60,8 +63,12 @@ def answer(found: Answer, graph: Graph, titled: bool) -> RenderableType:
             grid.add_row("Could be" if found.status == "ambiguous" else "Name", _link(link))
     if found.plan:
         grid.add_row("Plan", text(found.plan, "cyan"))
+    labels = {relation.id: relation.label for relation in graph.relations()}
+    for fact in found.predicted:
+        grid.add_row(
+            "Not in the graph", text(f"{said(fact, labels)}  ({fact.confidence:.0%})", "yellow")
+        )
     if found.evidence:
-        labels = {relation.id: relation.label for relation in graph.relations()}
         grid.add_row("Evidence", _evidence(found, labels))
     if found.plan:
         calls = counted(found.usage.calls, "model call")

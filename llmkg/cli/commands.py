@@ -5,19 +5,23 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import llmkg
 from llmkg.api import EVIDENCE
 from llmkg.cli import answers, render
+from llmkg.cli.opening import chosen, opened
 from llmkg.cli.parser import SHOWN_EVIDENCE
+from llmkg.cli.predicting import complete as complete
+from llmkg.cli.predicting import evaluate_completion
+from llmkg.cli.predicting import train as train
+from llmkg.cli.reviewing import review as review
+from llmkg.cli.reviewing import rules as rules
 from llmkg.cli.terminal import Terminal
 from llmkg.errors import GraphFileError, InputError, LlmkgError, QuestionError, SlowQueryError
-from llmkg.graph.readers.options import ReadOptions
-from llmkg.settings import Settings
 
 if TYPE_CHECKING:
     from llmkg.qa.answer import Answer
@@ -29,7 +33,7 @@ def ask(options: Namespace, terminal: Terminal) -> None:
     single = options.question is not None
     if single == bool(options.questions) and (single or not sys.stdin.isatty()):
         raise InputError("Give a GRAPH, then either a QUESTION in quotes or --questions FILE.")
-    graph = _open(options.graph, options, terminal)
+    graph = opened(options.graph, options, terminal)
     default = EVIDENCE if terminal.as_json else SHOWN_EVIDENCE
     evidence = default if options.evidence is None else options.evidence
     many = _read(options.questions) if options.questions else _typed()
@@ -41,7 +45,8 @@ def ask(options: Namespace, terminal: Terminal) -> None:
             terminal.working("Searching")
             if typed and question.startswith("="):
                 question, last = _corrected(graph, last, question), None
-            answer = graph.ask(question, evidence=evidence, after=last, sentence=options.sentence)
+            wishes = {"sentence": options.sentence, "predict": options.predict}
+            answer = graph.ask(question, evidence=evidence, after=last, **wishes)
         except (QuestionError, SlowQueryError) as error:
             if single:
                 raise
@@ -53,7 +58,7 @@ def ask(options: Namespace, terminal: Terminal) -> None:
 
 
 def learn(options: Namespace, terminal: Terminal) -> None:
-    graph = _open(options.graph, options, terminal)
+    graph = opened(options.graph, options, terminal)
     if not (options.examples or options.forget):
         taught = graph.teach(minutes=options.minutes, recipe=options.recipe)
         terminal.result(
@@ -87,13 +92,13 @@ def load(options: Namespace, terminal: Terminal) -> None:
         entities=options.entities,
         relations=options.relations,
         progress=terminal.progress,
-        **_chosen(options),
+        **chosen(options),
     )
-    _changed("added", added, llmkg.open(options.into, **_chosen(options)), terminal)
+    _changed("added", added, llmkg.open(options.into, **chosen(options)), terminal)
 
 
 def info(options: Namespace, terminal: Terminal) -> None:
-    graph = _open(options.graph, options, terminal)
+    graph = opened(options.graph, options, terminal)
     found, workspace = graph.info(), str(graph.workspace)
     terminal.result(
         asdict(found) | {"workspace": workspace}, partial(render.info, found, workspace)
@@ -101,7 +106,7 @@ def info(options: Namespace, terminal: Terminal) -> None:
 
 
 def export(options: Namespace, terminal: Terminal) -> None:
-    graph = _open(options.graph, options, terminal)
+    graph = opened(options.graph, options, terminal)
     tables = {"entities": options.entities, "relations": options.relations}
     left_out = graph.export(options.file, format=options.to, lossy=options.lossy, **tables)
     record = {"file": options.file, "left_out": left_out}
@@ -112,7 +117,7 @@ def remove(options: Namespace, terminal: Terminal) -> None:
     triple = [part for part in (options.head, options.relation, options.tail) if part is not None]
     if len(triple) != (0 if options.triples else 3):
         raise InputError("Give either HEAD RELATION TAIL or --triples FILE.")
-    graph = llmkg.open(options.graph, progress=terminal.progress, **_chosen(options))
+    graph = llmkg.open(options.graph, progress=terminal.progress, **chosen(options))
     if not options.triples:
         _changed("removed", graph.remove(*triple), graph, terminal)
         return
@@ -130,11 +135,14 @@ def remove(options: Namespace, terminal: Terminal) -> None:
 
 
 def evaluate(options: Namespace, terminal: Terminal) -> None:
+    if options.task == "completion":
+        evaluate_completion(options, terminal)
+        return
     from llmkg.evaluation.qa import attempt, dataset_files, read_examples, report
 
     kb, files = dataset_files(options.dataset, options.split)
     sets = {path.name: read_examples(path, options.limit, options.seed) for path in files}
-    graph = _open(kb, options, terminal)
+    graph = opened(kb, options, terminal)
     for name, examples in sets.items():
         outcomes = []
         for number, example in enumerate(examples):
@@ -148,23 +156,13 @@ def evaluate(options: Namespace, terminal: Terminal) -> None:
 def doctor(options: Namespace, terminal: Terminal) -> None:
     from llmkg.doctor import examine
 
-    chosen = _chosen(options) | {"workspace": options.workspace}
-    findings = examine(options.graph, progress=terminal.progress, **chosen)
+    own = chosen(options) | {"workspace": options.workspace}
+    findings = examine(options.graph, progress=terminal.progress, **own)
     failed = [finding.topic for finding in findings if finding.status == "failed"]
     record = {"ok": not failed, "findings": [*map(asdict, findings)]}
     terminal.result(record, partial(render.findings, findings))
     if failed:
         raise LlmkgError(f"These checks failed: {', '.join(failed)}.")
-
-
-def _open(graph: str | Path, options: Namespace, terminal: Terminal) -> llmkg.KnowledgeGraph:
-    chosen = _chosen(options)
-    return llmkg.open(graph, workspace=options.workspace, progress=terminal.progress, **chosen)
-
-
-def _chosen(options: Namespace) -> dict[str, Any]:
-    names = {field.name for field in (*fields(Settings), *fields(ReadOptions))}
-    return {name: value for name, value in vars(options).items() if name in names}
 
 
 def _changed(verb: str, count: int, graph: llmkg.KnowledgeGraph, terminal: Terminal) -> None:

@@ -1,12 +1,13 @@
 """The verbs and their options."""
 
+import math
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from llmkg.api import EVIDENCE, MINUTES
+from llmkg.api import CONFIDENCE, EVIDENCE, MINUTES, SUPPORT, TOP
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.settings import Settings
 
@@ -16,7 +17,7 @@ SHOWN_EVIDENCE = 15
 def parse(arguments: Sequence[str] | None) -> Namespace:
     parser = ArgumentParser(
         prog="llmkg",
-        description="Ask a knowledge graph questions, and get the facts behind each answer.",
+        description="Ask a knowledge graph questions and predict what it lacks, with the evidence.",
         epilog='Try: llmkg ask graph.tsv "Who manages Abe?"',
     )
     verbs = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
@@ -41,6 +42,9 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     )
 
     ask.add_argument("--sentence", action="store_true", help="word each answer as a sentence too")
+    ask.add_argument(
+        "--predict", action="store_true", help="where there is no answer, go by predicted facts"
+    )
 
     learn = verb("learn", "learn", "get better and quicker on a graph, with examples or without")
     _add_graph(learn)
@@ -57,6 +61,51 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         help=f"to teach a small model (default: {MINUTES})",
     )
     learn.add_argument("--recipe", metavar="FILE", help="settings for that model and its tuning")
+
+    train = verb("train", "train", "learn to predict a graph's missing facts")
+    _add_graph(train)
+    train.add_argument("--valid", metavar="FILE", help="further facts, which fit the ranker alone")
+    train.add_argument(
+        "--describe", action="store_true", help="have a model describe entities first"
+    )
+
+    complete = verb("complete", "complete", "rank the candidates for a missing fact, with reasons")
+    _add_graph(complete)
+    for name in ("head", "relation", "tail"):
+        about = "an id, a unique label, or _ for what is wanted"
+        complete.add_argument(name, metavar=name.upper(), nargs="?", help=about)
+    complete.add_argument("--queries", type=Path, metavar="FILE", help="one on each line, as TSV")
+    complete.add_argument("--top", type=_count, default=TOP, metavar="K", help=f"(default: {TOP})")
+    complete.add_argument("--output", metavar="FILE", help="write the facts as a graph file too")
+    complete.add_argument("--review", action="store_true", help="put them in the review queue too")
+
+    rules = verb("rules", "rules", "mine rules for review, or list them with their measures")
+    rules.add_argument("action", choices=["mine", "list"])
+    _add_graph(rules)
+    rules.add_argument(
+        "--support", type=_count, default=SUPPORT, help=f"the least (default: {SUPPORT})"
+    )
+    rules.add_argument(
+        "--confidence",
+        type=float,
+        default=CONFIDENCE,
+        help=f"the least, by PCA (default: {CONFIDENCE})",
+    )
+
+    review = verb("review", "review", "decide on mined rules and predicted facts")
+    review.add_argument("action", choices=["list", "accept", "reject", "comment", "undo", "start"])
+    _add_graph(review)
+    review.add_argument("ids", metavar="ID", nargs="*")
+    review.add_argument("--kind", choices=["rule", "fact"], help="list only these")
+    review.add_argument("--comment", default="", help="kept with the decision")
+    review.add_argument("--who", default="", help="the reviewer (default: your login name)")
+    for lister in (rules, review):
+        lister.add_argument(
+            "--status", choices=["pending", "accepted", "rejected"], help="list only these"
+        )
+        lister.add_argument(
+            "--match", default="", metavar="TEXT", help="and those that hold a text"
+        )
 
     load = verb("load", "load", "add to a store or to Neo4j; repeating it changes nothing")
     load.add_argument("files", nargs="+", metavar="FILE", help="or a store, or a Neo4j URL")
@@ -82,22 +131,43 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     remove.add_argument("--triples", type=Path, metavar="FILE", help="a fact on each line, as TSV")
 
     evaluate = verb("eval", "evaluate", "measure quality and cost on a data set")
-    evaluate.add_argument("task", choices=["qa"])
-    evaluate.add_argument("dataset", type=Path, metavar="DATASET_FOLDER", help="kb.*, *test.jsonl")
+    evaluate.add_argument("task", choices=["qa", "completion"])
+    evaluate.add_argument("dataset", type=Path, metavar="DATASET_FOLDER", help="see docs/cli.md")
     evaluate.add_argument("--split", default="test", help="the question files (default: test)")
-    evaluate.add_argument("--limit", type=_count, metavar="N", help="a sample of each file")
+    evaluate.add_argument("--limit", type=_count, metavar="N", help="a sample of the queries")
     evaluate.add_argument("--seed", type=int, default=0, help="for that sample (default: 0)")
     evaluate.add_argument("--workspace", metavar="DIR", help="where to keep the graph's indexes")
+
+    evaluate.add_argument(
+        "--ablate", action="store_true", help="completion without each signal too"
+    )
+    for trainer in (train, evaluate):
+        trainer.add_argument(
+            "--minutes", type=float, default=math.inf, help="to train for, at most"
+        )
 
     doctor = verb("doctor", "doctor", "check the settings, a graph and the model's server")
     _add_graph(doctor, nargs="?")
 
-    for asker in (ask, learn, evaluate, doctor):
+    for asker in (ask, learn, train, complete, rules, evaluate, doctor):
         _add_fields(asker, Settings, "answering")
-    for opener in (ask, learn, load, info, export, remove, evaluate, doctor):
+    for opener in (
+        ask,
+        learn,
+        train,
+        complete,
+        rules,
+        review,
+        load,
+        info,
+        export,
+        remove,
+        evaluate,
+        doctor,
+    ):
         _add_fields(opener, Settings, "connecting")
 
-    for reader in (ask, learn, load, info, evaluate, doctor):
+    for reader in (ask, learn, train, complete, rules, review, load, info, evaluate, doctor):
         _add_fields(reader, ReadOptions, "reading files")
 
     # A parser with subcommands cannot take options between its optional arguments.

@@ -55,19 +55,19 @@ def removed(line: int, count: int) -> RenderableType:
     return f"Line {line}: removed {counted(count, 'fact')}."
 
 
-def report(name: str, figures: Report) -> RenderableType:
+def report(name: str, found: Report) -> RenderableType:
     rows = [
-        ("Hits@1", figures.hits_at_1, ".1%"),
-        ("F1", figures.f1, ".3f"),
-        ("F1's 95% margin", figures.f1_margin, ".3f"),
-        ("Abstained, with an answer", figures.abstained, ".1%"),
-        (f"Abstained, of {figures.unanswerable:,} without", figures.rightly_abstained, ".1%"),
-        ("Calls, mean", figures.calls, ".1f"),
-        ("Tokens, mean", figures.tokens, ".0f"),
-        ("Seconds, median", figures.median_seconds, ".2f"),
+        ("Hits@1", found.hits_at_1, ".1%"),
+        ("F1", found.f1, ".3f"),
+        ("F1's 95% margin", found.f1_margin, ".3f"),
+        ("Abstained, with an answer", found.abstained, ".1%"),
+        (f"Abstained, of {found.unanswerable:,} without", found.rightly_abstained, ".1%"),
+        ("Calls, mean", found.calls, ".1f"),
+        ("Tokens, mean", found.tokens, ".0f"),
+        ("Seconds, median", found.median_seconds, ".2f"),
     ]
-    title = f"{name}: {counted(figures.questions, 'question')}"
-    return Group(text(title, "bold"), _figures(rows), "")
+    title = f"{name}: {counted(found.questions, 'question')}"
+    return Group(text(title, "bold"), figures(rows), "")
 
 
 def lesson(question: str, plan: str) -> RenderableType:
@@ -92,14 +92,14 @@ def taught(found: Taught) -> RenderableType:
         ("Right when sure", found.right_when_sure, ".0%"),
     ]
     title = f"Tuned on {found.trained_on:,} questions, and tested on {found.held_out:,} others"
-    return Group(text(title, "bold"), _figures(rows), text(verdict))
+    return Group(text(title, "bold"), figures(rows), text(verdict))
 
 
 def error(message: str) -> RenderableType:
     return text(message, "red")
 
 
-def _figures(rows: Sequence[tuple[str, float | None, str]]) -> RenderableType:
+def figures(rows: Sequence[tuple[str, float | None, str]]) -> RenderableType:
     grid = Table.grid(padding=(0, 2))
     for title, figure, form in rows:
         if figure is not None:

@@ -1,6 +1,7 @@
 """What a graph is made of."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 OPEN = ".."
 """The end of an interval that still runs, as ISO 8601-2 writes it."""
@@ -77,3 +78,32 @@ class Relation:
     label: str
     description: str = ""
     facts: int = 0
+
+
+def node_json(node: Node) -> dict[str, str]:
+    fields = {"id": node.id, "label": node.label}
+    if isinstance(node, Value):
+        fields["datatype"] = node.datatype
+        if node.language:
+            fields["language"] = node.language
+    return fields
+
+
+def fact_json(fact: Fact) -> dict[str, Any]:
+    qualifiers = [
+        {"name": name, "value": term.text if isinstance(term, Value) else term}
+        for name, term in fact.qualifiers
+    ]
+    optional = {
+        "time": asdict(fact.time) if fact.time else None,
+        "confidence": fact.confidence,
+        "qualifiers": qualifiers or None,
+        "source": fact.source or None,
+    }
+    given = {name: value for name, value in optional.items() if value is not None}
+    return {
+        "head": node_json(fact.head),
+        "relation": fact.relation,
+        "tail": node_json(fact.tail),
+        **given,
+    }

@@ -1,11 +1,12 @@
 """Put a question to a model through the templates."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
 
 from llmkg.llm.prompts import Prompts
-from llmkg.llm.protocol import Choice, LanguageModel, Prompt
+from llmkg.llm.protocol import ANY_OTHER, Choice, LanguageModel, Prompt
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,13 @@ class Asker:
         """Give the log-probability of each answer as the rest of the prompt's last line."""
         choice = Choice([f" {answer}\n" for answer in answers])
         return self.model.choose(self.prompt(template, **values), [choice])[0]
+
+    def odds(self, template: str, answer: str, **values: object) -> float:
+        """Give the log-odds of one answer against anything else that the model could say."""
+        choice = Choice([f" {answer}\n"], rivals=[f" {ANY_OTHER}"])
+        [[score]] = self.model.choose(self.prompt(template, **values), [choice])
+        # Only a model that cannot grade its opinion is ever certain.
+        return score - math.log(-math.expm1(score)) if score < 0 else 0.0
 
     def lettered(self, template: str, options: Sequence[str], **values: object) -> list[float]:
         """Show the options side by side, where small models tell them apart far better."""

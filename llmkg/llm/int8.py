@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import njit, prange, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-LANES = 16
+LANES = 32 if binding.get_host_cpu_features().get("avx512bw") else 16  # Inputs to a register.
 TOKENS, OUTPUTS = 4, 2  # A tile's sums and operands just fit in sixteen vector registers.
 BLOCK = 32  # Outputs that stay in the cache while every token passes.
 _READ_SOON = (0, 3, 1)  # The flags of a prefetch: to read, into the nearest cache, data.
@@ -66,7 +66,8 @@ def _tile(context: Any, inputs: Any, weights: Any, token: Any, output: Any) -> A
                         for first in (0, 1)
                     )
                     builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
-        totals = [call("llvm.vector.reduce.add.v8i32", int32, builder.load(each)) for each in sums]
+        added = f"llvm.vector.reduce.add.v{half.count}i32"
+        totals = [call(added, int32, builder.load(each)) for each in sums]
         return context.make_tuple(builder, signature.return_type, totals)
 
     return types.UniTuple(types.int32, TOKENS * OUTPUTS)(inputs, weights, token, output), emit

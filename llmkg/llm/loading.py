@@ -8,6 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM, PreTrainedModel
 
 from llmkg.errors import InputError, ModelError
+from llmkg.llm.devices import has_bfloat16
 from llmkg.llm.hub import quietly
 from llmkg.llm.tree import ATTENTION
 
@@ -21,18 +22,12 @@ def loading(name: str) -> Iterator[None]:
         raise ModelError(f"Cannot load {name} as a language model: {error}") from error
 
 
-def device_named(name: str) -> torch.device:
-    if name != "auto":
-        return torch.device(name)
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-
-
 def precision(dtype: str, device: torch.device) -> str:
     if dtype != "auto":
         return dtype
     if device.type == "cpu":
         return "int8"
-    old_card = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    old_card = device.type == "cuda" and not has_bfloat16(device)
     return "float16" if old_card else "bfloat16"
 
 

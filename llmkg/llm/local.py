@@ -10,11 +10,12 @@ import transformers
 
 from llmkg.folders import digest
 from llmkg.llm.adapter import Adapter
+from llmkg.llm.devices import device_named
 from llmkg.llm.draft import Draft
 from llmkg.llm.forks import Forks
 from llmkg.llm.hub import model_folder
 from llmkg.llm.limits import check_length
-from llmkg.llm.loading import device_named, loading, placed, precision, read_model
+from llmkg.llm.loading import loading, placed, precision, read_model
 from llmkg.llm.meter import Meter
 from llmkg.llm.prefixes import Prefixes
 from llmkg.llm.protocol import Choice, Prompt, Usage

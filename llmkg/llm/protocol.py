@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+ANY_OTHER = "\x01"  # A rival that makes the model's wish for other words count.
+
 
 @dataclass(frozen=True, slots=True)
 class Prompt:

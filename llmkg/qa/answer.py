@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from llmkg.graph.facts import Fact, Node, Value
+from llmkg.graph.facts import Fact, Node, fact_json, node_json
 from llmkg.graph.plan import Plan
 from llmkg.graph.protocol import Cell
 from llmkg.llm.protocol import Usage
@@ -43,16 +43,19 @@ class Answer:
     columns: tuple[str, ...] = ()  # For a table, the headings of what each answer comes with...
     rows: tuple[tuple[Cell, ...], ...] = ()  # ...and those cells, for each of `answers`.
     sentence: str | None = None  # On request.
+    predicted: tuple[Fact, ...] = ()  # Facts that the graph lacks, on which all the answers rest.
     meant: str = ""  # The question in full, where it follows on from another.
     program: Plan | None = field(default=None, repr=False)  # The plan itself.
     before: "Answer | None" = field(default=None, repr=False)  # What its pronoun refers to.
 
     def to_json(self) -> dict[str, Any]:
         """Give the object that `llmkg ask --json` prints."""
+        mark = {"predicted": True} if self.predicted else {}
         return {
             "question": self.question,
             "status": self.status,
-            "answers": [_node(node) for node in self.answers],
+            "answers": [node_json(node) | mark for node in self.answers],
+            "predicted": [fact_json(fact) for fact in self.predicted],
             "value": self.value,
             "columns": list(self.columns),
             "rows": [[_cell(cell) for cell in row] for row in self.rows],
@@ -60,10 +63,10 @@ class Answer:
             "confidence": round(self.confidence, 4),
             "plan": self.plan,
             "cypher": self.cypher,
-            "evidence": [_fact(fact) for fact in self.evidence],
+            "evidence": [fact_json(fact) for fact in self.evidence],
             "evidence_truncated": self.evidence_truncated,
             "linked": [
-                {"text": link.text, **_node(link.node), "how": link.how, "about": link.about}
+                {"text": link.text, **node_json(link.node), "how": link.how, "about": link.about}
                 for link in self.linked
             ],
             "reason": self.reason,
@@ -95,28 +98,4 @@ def listed(labels: Sequence[str]) -> str:
 
 
 def _cell(cell: Cell) -> object:
-    return [_node(node) for node in cell] if isinstance(cell, tuple) else cell
-
-
-def _node(node: Node) -> dict[str, str]:
-    fields = {"id": node.id, "label": node.label}
-    if isinstance(node, Value):
-        fields["datatype"] = node.datatype
-        if node.language:
-            fields["language"] = node.language
-    return fields
-
-
-def _fact(fact: Fact) -> dict[str, Any]:
-    qualifiers = [
-        {"name": name, "value": term.text if isinstance(term, Value) else term}
-        for name, term in fact.qualifiers
-    ]
-    optional = {
-        "time": asdict(fact.time) if fact.time else None,
-        "confidence": fact.confidence,
-        "qualifiers": qualifiers or None,
-        "source": fact.source or None,
-    }
-    given = {name: value for name, value in optional.items() if value is not None}
-    return {"head": _node(fact.head), "relation": fact.relation, "tail": _node(fact.tail), **given}
+    return [node_json(node) for node in cell] if isinstance(cell, tuple) else cell

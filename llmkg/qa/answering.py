@@ -65,7 +65,8 @@ class Answerer:
             if split and (chained := self._in_steps(split(parts), evidence)):
                 return replace(chained, question=question)
             proposal = self.planner().propose(parts)
-            if proposal.doubt and linking.unknown and not parts.mentions:
+            misspelt = linking.unknown and (linking.suggestions or proposal.plan is None)
+            if proposal.doubt and misspelt and not parts.mentions:
                 answer = _unknown(nothing, linking.unknown, linking, proposal.doubt)
             else:
                 answer = self._run(nothing, proposal, evidence)

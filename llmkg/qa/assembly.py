@@ -12,22 +12,19 @@ from llmkg.graph.labels import relation_label
 from llmkg.graph.plan import Step
 from llmkg.graph.protocol import Graph
 from llmkg.graph.wording import wording_of
-from llmkg.llm.asking import Asker
-from llmkg.llm.deferred import DeferredModel
-from llmkg.llm.prompts import Prompts
+from llmkg.llm.models import Models
 from llmkg.llm.protocol import Usage
 from llmkg.qa.affinity import Lexicon
 from llmkg.qa.answering import Answerer
 from llmkg.qa.drafting.drafter import Drafter
 from llmkg.qa.drafting.kinds import Kinds
-from llmkg.qa.drafting.parts import Parser
+from llmkg.qa.drafting.parser import Parser
 from llmkg.qa.drafting.profiles import Profiles
 from llmkg.qa.learning.lessons import Lessons
 from llmkg.qa.learning.recall import Recall
 from llmkg.qa.learning.scorer import Scorer
 from llmkg.qa.linking.linker import Linker
 from llmkg.qa.method import Find, Found, Topic
-from llmkg.qa.models import Models
 from llmkg.qa.planner import Planner
 from llmkg.qa.presets import EntitySettings, PlanSettings, load_preset
 from llmkg.qa.rephrasing import Splitter, Voting
@@ -35,7 +32,6 @@ from llmkg.qa.schema import Schema
 from llmkg.qa.search import PlanSearch
 from llmkg.qa.teaching.student import student
 from llmkg.qa.tog import EntitySearch
-from llmkg.settings import DEFAULT_MODEL
 
 
 class Assembly:
@@ -44,9 +40,7 @@ class Assembly:
         self.graph, self.lessons, self._workspace = graph, Lessons(workspace), workspace
         self._models, self._title = models, title
         self._preset = load_preset(settings.preset, settings.no_llm)
-        plain = not (models.given or settings.no_llm or settings.base_url or settings.adapter)
-        name = (settings.model or DEFAULT_MODEL) * plain
-        self.asker = Asker(DeferredModel(lambda: models.language, name), Prompts(settings.prompts))
+        self.asker = models.asker()
         self._planner_at = lru_cache(1)(self._planner)
 
     @cached_property

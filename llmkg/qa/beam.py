@@ -9,9 +9,8 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Generic, NamedTuple, TypeVar
 
-from llmkg.llm.protocol import Choice, LanguageModel, Prompt
+from llmkg.llm.protocol import ANY_OTHER, Choice, LanguageModel, Prompt
 
-ANY_OTHER = "\x01"  # A rival that makes the model's wish for other words count.
 _AHEAD = 3  # Likely words that one step may run through.
 _AGREED = -1.5
 _SETTLED = 3  # Patience runs out so many times faster once something is finished.

@@ -1,6 +1,5 @@
 """Decide among the readings that the beam reached, and say how sure that is."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +9,6 @@ from llmkg.graph.plan import Start, Step
 from llmkg.graph.protocol import Graph
 from llmkg.llm.asking import Asker
 from llmkg.llm.protocol import Choice
-from llmkg.qa.beam import ANY_OTHER
 from llmkg.qa.presets import PlanSettings
 from llmkg.qa.readings import Reading
 from llmkg.qa.signals import Signals, probability, weighed
@@ -76,10 +74,7 @@ class Judge:
 
     def _covered(self, question: str, finalist: Finalist) -> Finalist:
         """Ask which word of the question the reading leaves out, and weigh "none"."""
-        prompt = self.asker.prompt("cover", question=question, phrase=finalist.reading.said)
-        [[none]] = self.asker.model.choose(prompt, [Choice([" none\n"], rivals=[" " + ANY_OTHER])])
-        # Only a model that cannot grade its opinion is ever certain.
-        log_odds = none - math.log(-math.expm1(none)) if none < 0 else 0.0
+        log_odds = self.asker.odds("cover", "none", question=question, phrase=finalist.reading.said)
         return replace(finalist, support=finalist.support | {"covered": log_odds})
 
     def directed(self, question: str, finalist: Finalist, start: Start) -> Finalist:

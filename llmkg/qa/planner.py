@@ -7,15 +7,17 @@ from llmkg.graph.facts import Value
 from llmkg.graph.protocol import Graph
 from llmkg.qa import topics as paths
 from llmkg.qa.drafting import proposing
-from llmkg.qa.drafting.amounts import overlap
+from llmkg.qa.drafting.amounts import overlap, overlaps
 from llmkg.qa.drafting.cues import Cue
 from llmkg.qa.drafting.drafter import Drafter
-from llmkg.qa.drafting.parts import Parser, Parts
+from llmkg.qa.drafting.parser import Parser
+from llmkg.qa.drafting.parts import Parts
 from llmkg.qa.method import Find, Topic
 from llmkg.qa.proposal import NO_PLAN, Proposal
 
 MAX_TOPICS = 2  # Each alternative costs a search.
 SECOND_TRY = 0.8  # The confidence that a query needs where a path was refused.
+SURE_PATH = 0.78  # Below it a query is tried too, where types give that more to go by.
 _BEYOND_PATHS: set[Cue] = {
     "not", "rank", "average", "sum", "compare", "spelling", "each", "share", "gap", "whether",
     "or", "and", "detail",
@@ -50,8 +52,9 @@ class Planner:
             return self._draft(parts) if followed.doubt else followed
         if followed.conditions:
             return self._draft(replace(parts, required=[*parts.required, *followed.conditions]))
-        if followed.doubt and self.may_need_more(parts):
-            return _better(followed, self._draft(parts))
+        unsure = followed.confidence < SURE_PATH and self.parser.kinds.types
+        if unsure or (followed.doubt and self.may_need_more(parts)):
+            return _better(followed, self._draft(parts, only_hope=False))
         return followed
 
     def topics(self, parts: Parts) -> list[Topic]:
@@ -73,7 +76,7 @@ class Planner:
     def may_need_more(self, parts: Parts) -> bool:
         """A faint name may be a word or a second name, and queries know types and qualifiers."""
         spelled = (name.span for name in parts.names if name.is_spelled)
-        second = any(not any(overlap(span, own) for own in parts.required) for span in spelled)
+        second = not all(overlaps(span, parts.required) for span in spelled)
         carried = any(each.qualifiers for each in self.parser.profiles.main)
         return not parts.required or second or carried or bool(self.parser.kinds.types)
 
@@ -83,13 +86,19 @@ class Planner:
             return paths.propose(self.graph, topic, found, parts.names)
         return Proposal(doubt=NO_PLAN)
 
-    def _draft(self, parts: Parts) -> Proposal:
+    def _draft(self, parts: Parts, only_hope: bool = True) -> Proposal:
         if not self.drafter:
             return Proposal(doubt="This preset follows paths from one name, and nothing more.")
-        if drafts := self.drafter.drafts(parts):
-            return proposing.propose(self.graph, parts, drafts[0], self.drafter.threshold)
+        drafts = self.drafter.drafts(parts)
+        if only_hope and (not drafts or drafts[0].missed or drafts[0].unused):
+            drafts = self.drafter.drafts(parts, thorough=True)
+        if drafts:
+            best = self.drafter.checked(parts, drafts[0])
+            return proposing.propose(self.graph, parts, best, self.drafter.threshold)
         return proposing.unexpressed(parts)
 
 
 def _better(first: Proposal, second: Proposal) -> Proposal:
-    return first if second.doubt or second.confidence < SECOND_TRY else second
+    return (
+        first if second.doubt or second.confidence < max(SECOND_TRY, first.confidence) else second
+    )

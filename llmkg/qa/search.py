@@ -8,9 +8,9 @@ from llmkg.errors import InputError
 from llmkg.graph.plan import Start
 from llmkg.graph.protocol import Graph
 from llmkg.llm.asking import Asker
-from llmkg.llm.protocol import Prompt
+from llmkg.llm.protocol import ANY_OTHER, Prompt
 from llmkg.qa.affinity import Affinity, Lexicon
-from llmkg.qa.beam import ANY_OTHER, Bounds, Fork, Option, Words, beam_search, word_by_word
+from llmkg.qa.beam import Bounds, Fork, Option, Words, beam_search, word_by_word
 from llmkg.qa.drafting.cues import asked_for
 from llmkg.qa.judge import Finalist, Judge
 from llmkg.qa.linking.english import stem

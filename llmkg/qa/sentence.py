@@ -24,7 +24,7 @@ def sentence(answer: Answer, asker: Asker | None) -> str:
     slot = "[A and B]" if several else "[A]" if answer.value is None else "[7]"
     frame = _frame(answer.question, slot, asker) if asker and not answer.rows else ""
     frame = frame or f"The answer{'s are' if several else ' is'} {slot}."
-    return frame.replace(slot, named, 1)
+    return "Predicted: " * bool(answer.predicted) + frame.replace(slot, named, 1)
 
 
 def _frame(question: str, slot: str, asker: Asker) -> str:

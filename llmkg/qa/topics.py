@@ -105,14 +105,15 @@ def distinctions(graph: Graph, nodes: Sequence[Node], labels: dict[str, str]) ->
 
 
 def _narrows(graph: Graph, name: Name, answers: Nodes) -> bool:
-    """Tell whether a word that may be a name would say something about a path's answers."""
-    best = name.known[0]
-    *earlier, last = (each.step.relation for each in descend(answers) if isinstance(each, Follow))
-    if best.match.score < _PLAIN:
+    """Tell whether a word that may be a name would say something about the things on a path."""
+    *earlier, last = (each for each in descend(answers) if isinstance(each, Follow))
+    if name.known[0].match.score < _PLAIN:
         return False
-    ends_plan = any(step.relation == last for each in name.known for step in each.steps)
+    steps = (step for each in name.known for step in each.steps)
+    ends_plan = any(step.relation == last.step.relation for step in steps)
     start = Start(tuple(each.match.term for each in name.known))
-    return bool(earlier and ends_plan) or _adjacent(graph, start, answers)
+    passed = (answers, *earlier * name.is_spelled)
+    return bool(earlier and ends_plan) or any(_adjacent(graph, start, each) for each in passed)
 
 
 def _adjacent(graph: Graph, start: Start, others: Nodes) -> bool:

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import subprocess
@@ -132,3 +133,13 @@ def test_an_export_loads_again_and_never_replaces_its_graph(graph_file, tmp_path
     written, info = map(json.loads, capsys.readouterr().out.splitlines())
     assert (written, info["facts"]) == ({"file": copy, "left_out": {}}, 1)
     assert main(["export", graph, graph]) == 2
+
+
+def test_a_correction_at_the_prompt_takes_effect_at_once(run, monkeypatch):
+    typed = io.StringIO("= Tartu\nWho is behind Orla?\n= Ana Holt\nWho is behind Orla?\n")
+    typed.isatty = lambda: True
+    monkeypatch.setattr(sys, "stdin", typed)
+    early, _, corrected, again = run("ask", "graph.tsv", "--no-llm", "--json")
+    assert "Ask a question in full first" in early["error"]
+    assert corrected["answers"] == again["answers"] == [{"id": "Ana Holt", "label": "Ana Holt"}]
+    assert again["confidence"] > 0.95

@@ -5,8 +5,8 @@ import pytest
 from llmkg.errors import InputError
 from llmkg.llm.adapter import adapter_name
 from llmkg.llm.local import LocalModel
+from llmkg.llm.models import Models
 from llmkg.llm.tuning.trainer import tune
-from llmkg.qa.models import Models
 from llmkg.settings import Settings
 from tests.live.vllm import TIMEOUT
 from tests.llm.tuning import PAIRS, QUICK, likelihoods

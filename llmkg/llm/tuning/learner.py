@@ -10,9 +10,10 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from llmkg.llm.adapter import WEIGHTS, adapter_name
+from llmkg.llm.devices import device_named
 from llmkg.llm.hub import model_folder
 from llmkg.llm.limits import check_length
-from llmkg.llm.loading import device_named, loading, placed, precision, read_model
+from llmkg.llm.loading import loading, placed, precision, read_model
 from llmkg.llm.tokens import PlainTokenizer
 from llmkg.llm.tree import TokenTree
 from llmkg.llm.tuning.pairs import Encoded, Pair, encoded, packs

@@ -1,7 +1,7 @@
 """The numbers and dates in a question, spelled as a plan compares them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -26,7 +26,7 @@ _SMALL = (
 )
 _TENS = "thirty forty fifty sixty seventy eighty ninety"
 _DECADES = {f"{name[:-1]}ies": 10 * n for n, name in enumerate(["twenty", *_TENS.split()], 2)}
-_WORDS = (
+NUMBER_WORDS = (
     {name: n for n, name in enumerate(_SMALL.split())}
     | {name: 10 * n for n, name in enumerate(_TENS.split(), 3)}
     | {
@@ -41,7 +41,8 @@ _SCALES = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "billion": 9, "bn"
 _NUMBER = re.compile(
     r"(?:(?<![\w.,/])(?:(?<![a-z]-)|(?<=mid-|pre-)|(?<=post-))"
     r"(?P<digits>(?:(?<![^\s(])-)?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)"
-    rf"|\b(?P<word>{'|'.join(sorted(_WORDS, reverse=True))}|an?(?= (?:{'|'.join(_SCALES)})))\b)"
+    rf"|\b(?P<word>{'|'.join(sorted(NUMBER_WORDS, reverse=True))}"
+    rf"|an?(?= (?:{'|'.join(_SCALES)})))\b)"
     rf"(?: ?(?P<scale>{'|'.join(_SCALES)})\b)?(?:(?P<percent> ?%| per ?cent\b)|(?![\d/]|[a-z]+\d))"
 )
 _POWERS = {
@@ -77,6 +78,10 @@ def overlap(one: range, other: range) -> bool:
     return one.start < other.stop and other.start < one.stop
 
 
+def overlaps(span: range, others: Iterable[range]) -> bool:
+    return any(overlap(span, other) for other in others)
+
+
 def _dates(text: str) -> Iterator[Amount]:
     for found in _ISO.finditer(text):
         yield Amount(range(*found.span()), found[0])
@@ -107,7 +112,7 @@ def _periods(text: str) -> Iterator[Amount]:
 def _numbers(text: str) -> Iterator[Amount]:
     for found in _NUMBER.finditer(text):
         digits = (found["digits"] or "").replace(",", "")
-        number = Decimal(digits or _WORDS.get(found["word"], 1))
+        number = Decimal(digits or NUMBER_WORDS.get(found["word"], 1))
         number = number.scaleb(_SCALES.get(found["scale"], 0))
         unit = _UNIT.match(text, found.end())
         shifts = [-2] if found["percent"] else _UNITS[unit[1]] if unit else []

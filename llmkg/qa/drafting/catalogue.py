@@ -58,6 +58,7 @@ class Catalogue:
 
     def __init__(self, profiles: Iterable[Profile], senses: Mapping[str, Sense], kinds: Kinds):
         self.links: dict[str, list[Link]] = defaultdict(list)
+        self.namings: dict[str, list[str]] = defaultdict(list)
         self._kinds = kinds
         self._guessed: dict[str, set[Step]] = defaultdict(set)  # The steps that mark a kind.
         self._overlapping: set[tuple[str, str]] = set()
@@ -70,6 +71,12 @@ class Catalogue:
     def add(self, kind: str) -> None:
         """Offer a kind that no sample showed."""
         self.links.setdefault(kind, [])
+
+    def add_naming(self, profile: Profile) -> None:
+        """Note a relation that gives its heads' labels again, and so stands for the things."""
+        named = (fact.head for fact in profile.facts if fact.tail.label == fact.head.label)
+        for kind in {kind for node in named for kind in self._kinds.of(node)}:
+            self.namings[kind].append(word(profile.relation.label))
 
     def columns(self, kind: str) -> list[Link]:
         return [link for link in self.links.get(kind, ()) if not link.narrow]
@@ -87,6 +94,10 @@ class Catalogue:
     def holds(self, kind: str, node: Node, steps: Iterable[Step]) -> bool:
         """Tell whether a node, which has these steps, is of a kind."""
         return kind in self._kinds.of(node) or not self._guessed[kind].isdisjoint(steps)
+
+    def includes(self, kind: str, other: str) -> bool:
+        own, others = ({*self._kinds.types.get(each, ())} for each in (kind, other))
+        return bool(others) and others < own
 
     def overlap(self, kind: str, other: str) -> bool:
         return kind == other or (kind, other) in self._overlapping

@@ -6,12 +6,12 @@ from itertools import combinations
 from typing import NamedTuple
 
 from llmkg.graph.facts import Entity, Value
-from llmkg.graph.plan import Nodes, Operator, Start
+from llmkg.graph.plan import Combine, Nodes, Operator, Start
 from llmkg.llm.prompts import short
 from llmkg.qa.beam import Words
 from llmkg.qa.drafting.amounts import Amount
 from llmkg.qa.drafting.catalogue import Catalogue, pieces, word
-from llmkg.qa.drafting.cues import wants_higher
+from llmkg.qa.drafting.cues import asks_if_a, wants_higher
 from llmkg.qa.drafting.parts import Known, Name, Parts
 from llmkg.qa.drafting.profiles import Form, form_of
 from llmkg.qa.drafting.query import Condition, Field, Like, Measure, Query, Route, Subject
@@ -64,6 +64,8 @@ class Conditions:
                 yield from self._texts(subject)
             if form in (None, "text") and not on_edge:
                 yield from self._names(query, subject)
+            if not subject.route and query.function == "exists":
+                yield from self._memberships(query.kind)
             if subject.route and not (by_name or on_edge):
                 yield Worded((" IS", " NULL"), Condition(subject, negated=True))
                 yield Worded((" IS", " NOT", " NULL"), Condition(subject), (), {"idle": 1})
@@ -105,7 +107,7 @@ class Conditions:
         carrier = subject.route and (subject.route[-1].step.relation, subject.qualifier)
         for text in self.parts.texts:
             tests = dict(_TEXT_TESTS)
-            if carrier in text.carriers:
+            if carrier in (text.carriers or ()):
                 tests[(" =",)] = "="
             for words, op in tests.items():
                 condition = Condition(subject, tests=((op, Value(text.text)),))
@@ -131,6 +133,15 @@ class Conditions:
                 if subject.form and use.known[0].match.how == "partial":  # As in a list of tags.
                     condition = Condition(subject, tests=(("contains", Value(name.text)),))
                 yield Worded((" =", *words), condition, (use,), signals | {"name": score})
+
+    def _memberships(self, kind: str) -> Iterator[Worded]:
+        for name in self.parts.names if asks_if_a(self.parts.wording, kind) else ():
+            entities = [each for each in name.known if isinstance(each.node, Entity)]
+            for words, nodes, use, score in _spellings(name, entities):
+                among = Combine("and", nodes, self.catalogue.members(kind))
+                yield Worded(
+                    (" =", *words), Condition(Field(()), among), (use,), {"name": score + 1}
+                )
 
     def _others(self, query: Query, subject: Subject) -> Iterator[Worded]:
         """Compare with another thing's value, with the average, or with another field."""

@@ -5,6 +5,7 @@ from collections.abc import Set
 from itertools import takewhile
 from typing import Literal
 
+from llmkg.qa.drafting.amounts import NUMBER_WORDS
 from llmkg.qa.linking.english import FUNCTION
 
 Cue = Literal[
@@ -94,14 +95,28 @@ def asked_for(question: str, grouped: bool) -> list[str]:
         return ["date"]
     patterns = [_GROUPED_BY] if grouped else [_ASKED_FOR, _OPENING]
     for found in (found for pattern in patterns for found in pattern.finditer(text)):
-        words = (word for word in re.findall("[a-z]{2,}", found[1]) if not is_cue(word))
+        words = (word for word in re.findall("[a-z]{2,}", found[1]) if not _is_aside(word))
         if nouns := [*takewhile(lambda word: word not in FUNCTION, words)]:
             return nouns[:2]
     return []
 
 
 def asks_who(question: str) -> bool:
-    return bool(re.search(r"(^|, )who", _plain(question)))
+    return bool(re.search(r"(^|, |\b(know|me|us) )who(m|'s)?\b", _plain(question)))
+
+
+def asks_which_of(question: str) -> bool:
+    """Tell whether the answer is one of the names, as in "Which is longer, X or X?"."""
+    return bool(re.search(r"\b(which|who)\b.*\bx,? or (the )?x\b", _plain(question)))
+
+
+def asks_if_a(question: str, kind: str) -> bool:
+    return bool(_search(rf"x (is |was )?an? {re.escape(kind.lower())}(?=\W*$)", _plain(question)))
+
+
+def _is_aside(word: str) -> bool:
+    """Tell whether a word only comes before a noun, as in "five best paid"."""
+    return is_cue(word) or word in NUMBER_WORDS or word in ("paid", "rated", "priced", "selling")
 
 
 def _plain(question: str) -> str:

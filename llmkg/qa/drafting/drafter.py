@@ -1,6 +1,7 @@
 """Have the model write a question as a query, and say how sure that is."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -11,11 +12,12 @@ from llmkg.graph.plan import Exists, Nodes, Plan
 from llmkg.llm.asking import Asker
 from llmkg.qa.beam import Bounds, Fork, Said, beam_search, dictated, running_on
 from llmkg.qa.drafting.catalogue import Catalogue
-from llmkg.qa.drafting.cues import Cue
+from llmkg.qa.drafting.cues import Cue, asks_who
 from llmkg.qa.drafting.grammar import Grammar, is_likely
 from llmkg.qa.drafting.joining import plan_of
 from llmkg.qa.drafting.merit import Draft, Merit
-from llmkg.qa.drafting.parts import Parser, Parts
+from llmkg.qa.drafting.parser import Parser
+from llmkg.qa.drafting.parts import Parts
 from llmkg.qa.drafting.query import Field, field_of
 from llmkg.qa.drafting.tables import Tables, Tabulator
 from llmkg.qa.method import TAUGHT
@@ -25,6 +27,9 @@ from llmkg.qa.signals import Signals, probability, weighed
 
 _TRIED = 4  # Drafts that are run, to see whether they find anything.
 _THOROUGH = 2
+_EXPLAINED = 0.35  # A word within this distance of a query needs no second look.
+_LIFELESS = 1.0  # The log-odds from which "who" does not ask for a kind of thing.
+_COVERED = 1.5  # Log-odds. A query that covers every word can still be wrong.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +70,7 @@ class Drafter:
         self.threshold, self._width, self._own = settings.threshold, settings.width, settings.query
         self._parser, self._asker, self._precedents = parser, asker, precedents
         self._tabulator = Tabulator(parser, schema, asker, settings)
+        self._lifeless: dict[str, bool] = {}
 
     def drafts(self, parts: Parts, thorough: bool = False) -> list[Drafted]:
         """Rank the queries that the beam reached. To be `thorough` takes several times as long."""
@@ -95,6 +101,16 @@ class Drafter:
             for each, support in zip(best, supports, strict=True)
         ]
 
+    def checked(self, parts: Parts, drafted: Drafted) -> Drafted:
+        """Where a word is far from all of a query, ask the model whether that one is covered."""
+        if drafted.missed or drafted.support["unexplained"] < _EXPLAINED:
+            return drafted
+        query = re.sub(r" via \S+| ;$", "", drafted.text)
+        odds = self._asker.odds("query_cover", "none", question=parts.question, phrase=query)
+        support = drafted.support | {"covered": min(odds, _COVERED)}
+        confidence = probability(support, self._own["confidence"])
+        return replace(drafted, support=support, confidence=confidence)
+
     def recalled(self, parts: Parts) -> Drafted | None:
         """Follow the query of an example with the same wording, if the grammar still allows it."""
         if text := self._precedents.query(parts):
@@ -104,10 +120,18 @@ class Drafter:
         return None
 
     def grammar(self, parts: Parts) -> tuple[Grammar, Tables]:
-        affinity = self._parser.lexicon.compare(parts.wording)
+        parts, affinity = self._parser.located(parts), self._parser.lexicon.compare(parts.wording)
         tables = self._tabulator.tables(parts, affinity)
-        merit = Merit(tables.catalogue, parts, affinity, self._own["score"])
+        kinds = tables.catalogue.links if asks_who(parts.wording) else ()
+        unfit = {*filter(self._is_lifeless, kinds)}
+        merit = Merit(tables.catalogue, parts, affinity, self._own["score"], unfit)
         return Grammar(tables.catalogue, parts, merit), tables
+
+    def _is_lifeless(self, kind: str) -> bool:
+        if kind not in self._lifeless:
+            who, what = self._asker.among("who", ["who", "what"], kind=kind)
+            self._lifeless[kind] = what - who > _LIFELESS
+        return self._lifeless[kind]
 
     def _tried(self, drafted: Drafted) -> Drafted:
         """Most questions have an answer, unless they ask whether there is one."""

@@ -1,6 +1,6 @@
 """The fields that a query can go on with, and the joins that it leaves unsaid."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from llmkg.qa.beam import Words
@@ -21,12 +21,13 @@ class Spelled(NamedTuple):
 
     @property
     def by_name(self) -> bool:
-        return not self.field.form and self.words[-1:] in ((".name",), ("_name",), (".title",))
+        last = "".join(self.words[-1:])[1:]
+        return not self.field.form and last in ("name", "title", "label")
 
 
-def fields(catalogue: Catalogue, query: Query, kind: str) -> Iterator[Spelled]:
+def fields(catalogue: Catalogue, query: Query, kind: str, named: Set[str]) -> Iterator[Spelled]:
     known = query.places
-    joins, own = places(catalogue, query, kind), catalogue.columns(kind)
+    joins, own = places(catalogue, query, kind, named), catalogue.columns(kind)
     names = {link.name for link in own}
     for place, start in joins:
         via = ".".join(link.name for link in place[start:]) if joins[1:] else ""
@@ -43,10 +44,13 @@ def fields(catalogue: Catalogue, query: Query, kind: str) -> Iterator[Spelled]:
                 yield Spelled(pieces(table), Field((*place, link)), link.name, unsaid)
 
 
-def places(catalogue: Catalogue, query: Query, kind: str) -> list[tuple[Route, int]]:
+def places(
+    catalogue: Catalogue, query: Query, kind: str, named: Set[str] = frozenset()
+) -> list[tuple[Route, int]]:
     """List what a table's name may mean, each with the link at which its join starts.
 
-    It means the things of that kind which the query has already, or else the nearest.
+    It means the things of that kind which the query has already, or else the nearest, or those
+    a link further by a relation that the question has `named` and that no nearer way takes.
     """
     known = [place for place in query.places if not (place and place[-1].form)]
     spine, pinned = query.spine, query.pinned
@@ -57,24 +61,41 @@ def places(catalogue: Catalogue, query: Query, kind: str) -> list[tuple[Route, i
     found = [(place, len(place) - 1) for place in same]
     open_ends = [place for place in known if place not in same]
     frontiers = [[(p, len(p)) for p in open_ends if (p in spine) == near] for near in (True, False)]
-    for _ in range(_LONGEST_JOIN):
+
+    def further(frontier: list[tuple[Route, int]]) -> list[tuple[Route, int]]:
+        return [
+            ((*place, link), start)
+            for place, start in frontier
+            for link in catalogue.links.get(query.kind_at(place), ())
+            if link.target == kind or not link.narrow
+            if not (link.form or (place and link.undoes(place[-1])) or (*place, link) in known)
+        ]
+
+    for length in range(_LONGEST_JOIN):
         for number, frontier in enumerate(frontiers):
-            frontiers[number] = [
-                ((*place, link), start)
-                for place, start in frontier
-                for link in catalogue.links.get(query.kind_at(place), ())
-                if link.target == kind or not link.narrow
-                if not (link.form or (place and link.undoes(place[-1])) or (*place, link) in known)
-            ]
-            if reached := [each for each in frontiers[number] if each[0][-1].target == kind]:
-                return [*found, *reached][:_MOST_JOINS] if not found or _ == 0 else found
+            frontiers[number] = frontier = further(frontier)
+            if reached := [each for each in frontier if each[0][-1].target == kind]:
+                if found and length:
+                    return found
+                used = (link for place in (*known, *(way for way, _ in reached)) for link in place)
+                left = named - {link.step.relation for link in used}
+                ways = further([each for each in frontier if each not in reached]) if left else ()
+                longer = (
+                    each for each in ways if each[0][-1].target == kind and _takes(each[0], left)
+                )
+                return [*found, *reached, *longer][:_MOST_JOINS]
     return found
+
+
+def _takes(route: Route, relations: Set[str]) -> bool:
+    return any(link.step.relation in relations for link in route)
 
 
 def namings(catalogue: Catalogue, kind: str) -> list[Words]:
     """List the columns by which a model expects to get at a thing's name."""
     taken = {link.name for link in catalogue.columns(kind)}
-    return [pieces(name) for name in ("name", "title", f"{word(kind)}_name") if name not in taken]
+    names = dict.fromkeys(["name", "title", f"{word(kind)}_name", *catalogue.namings[kind]])
+    return [pieces(name) for name in names if name not in taken]
 
 
 def _columns(catalogue: Catalogue, place: Route, kind: str) -> Iterator[tuple[Words, Field]]:

@@ -80,7 +80,7 @@ class Grammar:
                     yield Option(words, self.merit.unasked("average"), counts)
 
     def _bare(self, draft: Draft, kind: str, then: Then) -> Options:
-        for spelled in fields(self.catalogue, draft.query, kind):
+        for spelled in fields(self.catalogue, draft.query, kind, self.merit.named):
             own, merit = self._with(draft, kind, spelled)
             for words, more, rest in then(own, spelled.field, spelled.by_name):
                 yield Option(_via((*spelled.words, *words), spelled.via), merit + more, rest)
@@ -88,7 +88,7 @@ class Grammar:
     def _measures(
         self, draft: Draft, kind: str, function: Function, per: bool, then: Then
     ) -> Options:
-        for spelled in fields(self.catalogue, draft.query, kind):
+        for spelled in fields(self.catalogue, draft.query, kind, self.merit.named):
             if spelled.field.form in _TAKES[function]:
                 own, merit = self._with(draft, kind, spelled)
                 measure = Measure(self._extreme(function, spelled.field), spelled.field)
@@ -100,7 +100,7 @@ class Grammar:
         query = replace(draft.query, columns=(*draft.query.columns, measure))
         counted, known = field_of(measure), query.places
         for kind in self.catalogue.links:
-            for spelled in fields(self.catalogue, query, kind):
+            for spelled in fields(self.catalogue, query, kind, self.merit.named):
                 place = spelled.field.route
                 fits = not spelled.words or (not spelled.by_name and place in known)
                 if fits and not spelled.field.qualifier and Field(place) != counted:
@@ -117,7 +117,9 @@ class Grammar:
         columns = draft.query.columns
         if subject not in (*columns, *(Measure("count", first) for first in columns[:1])):
             query = replace(draft.query, columns=(*columns, subject))
-            merit = 0.0 if columns else self.merit.of_answer(query)
+            merit = self.merit.of_column(subject) + (
+                0.0 if columns else self.merit.of_answer(query)
+            )
             yield Option((), merit, partial(self._after_columns, replace(draft, query=query)))
 
     def _after_columns(self, draft: Draft) -> Options:

@@ -1,6 +1,6 @@
 """What speaks for a draft, besides the language model. All is in the model's log-probability."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,17 +8,19 @@ import numpy as np
 
 from llmkg.graph.facts import Value
 from llmkg.qa.affinity import UNRELATED, Affinity, Vector
-from llmkg.qa.drafting.amounts import overlap
-from llmkg.qa.drafting.catalogue import Catalogue
+from llmkg.qa.drafting.amounts import overlaps
+from llmkg.qa.drafting.catalogue import Catalogue, Link
 from llmkg.qa.drafting.conditions import Use
-from llmkg.qa.drafting.cues import Cue, asked_for, asks_who, is_cue
+from llmkg.qa.drafting.cues import Cue, asked_for, asks_which_of, asks_who, is_cue
 from llmkg.qa.drafting.fields import Spelled
 from llmkg.qa.drafting.parts import Parts
 from llmkg.qa.drafting.profiles import ORDERED
-from llmkg.qa.drafting.query import Function, Like, Measure, Query, field_of
+from llmkg.qa.drafting.query import Function, Like, Measure, Query, Subject, field_of
+from llmkg.qa.linking.english import stem
 from llmkg.qa.signals import Signals, weighed
 
 _NAMED = 0.45  # A link that no word is this near to is likelier if it is common.
+_SAID = 0.65  # One that a word is this near to may be joined by, though a shorter way is there.
 _NOUGHTS = (Value("0"), Value("false"), Value("no"))
 _OF_CONDITIONS: set[Cue] = {"not", "or"}
 _ASKED_BY: dict[Function, tuple[Cue, ...]] = {
@@ -40,7 +42,15 @@ class Draft:
 
 
 class Merit:
-    def __init__(self, catalogue: Catalogue, parts: Parts, affinity: Affinity, weights: Signals):
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        parts: Parts,
+        affinity: Affinity,
+        weights: Signals,
+        unfit: Set[str],
+    ):
+        """`unfit` are the kinds of thing that the question cannot be asking for."""
         self._catalogue, self._parts, self._weights = catalogue, parts, weights
         self.affinity = affinity
         links = [link for own in catalogue.links.values() for link in own]
@@ -53,9 +63,16 @@ class Merit:
         self._wanted = np.array(wanted).reshape(-1, affinity.words.shape[1])
         labels = [link.profile.relation.label for link in links]
         self._most_wanted = self._nearest([*self._nouns, *labels])
-        self._wants_things = asks_who(parts.wording) or (
-            not parts.cues & {"count", "each", "sum", "average"} and self._names_things(asked[-1:])
+        self._wants_things = (
+            asks_who(parts.wording)
+            or (asks_which_of(parts.wording) and not parts.cues & {"count", "sum", "gap"})
+            or (
+                not parts.cues & {"count", "each", "sum", "average"}
+                and self._names_things(asked[-1:])
+            )
         )
+        self._unfit = {*unfit, *self._wider(asked)}
+        self.named = {link.step.relation for link in links if self._nearness(link) > _SAID}
         self._amounts = [amount.span for amount in parts.amounts]
 
     def blank(self) -> Draft:
@@ -81,7 +98,7 @@ class Merit:
         vectors = [by_word[link.step.relation] for link in (*field.route, *spelled.role)]
         vectors += [self._nouns[noun] for noun in nouns if noun and noun in self._nouns]
         covered = np.maximum.reduce([draft.covered, *vectors])
-        unnamed = (link for link in field.route if by_word[link.step.relation].max() < _NAMED)
+        unnamed = (link for link in field.route if self._nearness(link) < _NAMED)
         turns = any(later.undoes(link) for link, later in pairwise(field.route))
         signals = {
             "words": float((covered - draft.covered).sum()),
@@ -104,10 +121,17 @@ class Merit:
         nouns += [link.profile.relation.label for link in links]
         amount = first.form in ORDERED and query.function not in ("exists", "all")
         wanted = self._nearest(nouns) - self._most_wanted
-        return self.of({"wanted": wanted, "no_thing": amount and self._wants_things})
+        unfit = not field.qualifier and query.kind_at(field.route) in self._unfit
+        return self.of({"wanted": wanted, "no_thing": (amount and self._wants_things) or unfit})
+
+    def of_column(self, subject: Subject) -> float:
+        """A model may reach for any text by which to tell things apart."""
+        field = field_of(subject)
+        is_text = field.form == "text" and not field.qualifier
+        return self.of({"idle": is_text and self._nearness(field.route[-1]) < UNRELATED})
 
     def of_uses(self, draft: Draft, uses: Iterable[Use]) -> float:
-        again = [any(overlap(use.span, old.span) for old in draft.uses) for use in uses]
+        again = [overlaps(use.span, (old.span for old in draft.uses)) for use in uses]
         return self.of({"reused": sum(again), "used": again.count(False)})
 
     def of_conditions(self, draft: Draft) -> float | None:
@@ -158,7 +182,7 @@ class Merit:
         spans = {name.span for name in parts.names if name.is_spelled}
         spans |= {text.span for text in parts.texts if text.is_spelled}
         spans |= {amount.span for amount in parts.amounts if amount.text != "1"}
-        return [span for span in spans if not any(overlap(span, use.span) for use in draft.uses)]
+        return [span for span in spans if not overlaps(span, (use.span for use in draft.uses))]
 
     def unexplained(self, draft: Draft) -> float:
         """Say how far from all of a query the farthest word of the question is."""
@@ -169,7 +193,18 @@ class Merit:
 
     def _lacks(self, draft: Draft, excused: Sequence[range] = ()) -> bool:
         spans = [*excused, *(use.span for use in draft.uses)]
-        return not all(any(overlap(own, span) for own in spans) for span in self._parts.required)
+        return not all(overlaps(span, spans) for span in self._parts.required)
+
+    def _nearness(self, link: Link) -> float:
+        return float(self.affinity.by_word[link.step.relation].max())
+
+    def _wider(self, nouns: Sequence[str]) -> set[str]:
+        """List the kinds that hold one which is asked for by name, and more."""
+        kinds, stems = self._catalogue.links, {*map(stem, nouns)}
+        named = {kind for kind in kinds if stem(kind.lower()) in stems}
+        return {
+            kind for kind in kinds for own in named if self._catalogue.includes(kind, own)
+        } - named
 
     def _names_things(self, nouns: list[str]) -> bool:
         """Tell whether a noun is a name, or nearer to a kind of thing than to any amount."""

@@ -10,7 +10,8 @@ from llmkg.llm.asking import Asker
 from llmkg.llm.protocol import Prompt
 from llmkg.qa.affinity import Affinity
 from llmkg.qa.drafting.catalogue import Catalogue, Link, word
-from llmkg.qa.drafting.parts import Parser, Parts
+from llmkg.qa.drafting.parser import Parser
+from llmkg.qa.drafting.parts import Parts
 from llmkg.qa.presets import PlanSettings
 from llmkg.qa.schema import Schema
 
@@ -60,10 +61,12 @@ class Tabulator:
     def _catalogue(self, ids: list[str], affinity: Affinity | None) -> Catalogue:
         """With an affinity, a kind that has none of the relations is there only if it is named."""
         kinds = self._parser.kinds
-        profiles = [self._parser.profiles[id] for id in ids if id not in kinds.hierarchy]
-        profiles = [profile for profile in profiles if not profile.restates]
+        every = [self._parser.profiles[id] for id in ids if id not in kinds.hierarchy]
+        profiles = [profile for profile in every if not profile.restates]
         senses = self._schema.senses(profile.relation.id for profile in profiles)
         catalogue = Catalogue(profiles, senses, kinds)
+        for profile in (profile for profile in every if profile.restates):
+            catalogue.add_naming(profile)
         near = affinity.of_kinds([*kinds.types]) if affinity else {}
         for kind in (kind for kind in kinds.types if not near or near[kind].max() > _NAMED):
             catalogue.add(kind)

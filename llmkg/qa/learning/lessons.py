@@ -4,14 +4,14 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from llmkg.errors import InputError, LlmkgError
 from llmkg.qa.readings import Hop, Reading
 from llmkg.qa.schema import Sense
+from llmkg.sqlite import stamp_of, transaction
 
 FORMAT = 1
 _TABLES = (
@@ -70,14 +70,13 @@ class Lessons:
 
     @property
     def stamp(self) -> int:
-        """Changes with the content, whichever process wrote it."""
-        return self.path.stat().st_mtime_ns if self.path.exists() else 0
+        return stamp_of(self.path)
 
     def read(self) -> tuple[list[Lesson], bytes]:
         """Give the lessons, oldest first, and the scorer's weights."""
         if not self.path.exists():
             return [], b""
-        with self._open() as database:
+        with transaction(self.path, FORMAT, _TABLES, writing=False) as database:
             [weights] = database.execute("SELECT max(weights) FROM scorer").fetchone()
             return _lessons(database), weights or b""
 
@@ -86,11 +85,8 @@ class Lessons:
         self, new: Sequence[Lesson], forgotten: Sequence[str], state: str
     ) -> Iterator[tuple[list[Lesson], list[bytes]]]:
         """Give all the lessons, and a list for the weights. All is kept together, or nothing."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._open() as database:
-            database.execute("BEGIN IMMEDIATE")
-            for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT}", "DELETE FROM scorer"):
-                database.execute(statement)
+        with transaction(self.path, FORMAT, _TABLES, writing=True) as database:
+            database.execute("DELETE FROM scorer")
             database.executemany("DELETE FROM lessons WHERE question = ?", zip(forgotten))
             rows = (
                 [cell if isinstance(cell, str) else json.dumps(cell) for cell in astuple(lesson)]
@@ -100,19 +96,6 @@ class Lessons:
             weights: list[bytes] = []
             yield _lessons(database), weights
             database.executemany("INSERT INTO scorer VALUES (?, ?)", [(state, w) for w in weights])
-            database.execute("COMMIT")
-
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self.path, timeout=600, isolation_level=None)) as database:
-                if (format := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                    raise InputError(f"{self.path} has format {format}. Upgrade llmkg to use it.")
-                for statement in _TABLES * (not format):
-                    database.execute(statement)
-                yield database
-        except sqlite3.Error as error:
-            raise LlmkgError(f"Cannot use the examples in {self.path}: {error}.") from error
 
 
 def _lessons(database: sqlite3.Connection) -> list[Lesson]:

@@ -56,6 +56,11 @@ MODIFIERS = _words(
     "greater little united non anti"
 )
 """Words that make a name another name: South Africa is not Africa."""
+SYNONYMS = {
+    **dict.fromkeys(("woman", "women", "lady", "ladies", "female", "females"), ("female", "f")),
+    **dict.fromkeys(("man", "men", "gentlemen", "male", "males"), ("male", "m")),
+}
+"""The text encoder finds these words as near to their opposites, or to "gender"."""
 _IRREGULAR_PAST = _words(
     "became began born bought brought built came chose drew drove fought found gave got grew held "
     "kept knew led left lost made met paid ran said sang saw sent sold spoke spoken stood taken "

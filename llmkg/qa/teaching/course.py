@@ -12,12 +12,12 @@ from llmkg.errors import InputError
 from llmkg.graph.protocol import Graph
 from llmkg.llm.hub import model_folder
 from llmkg.llm.indifferent import IndifferentModel
+from llmkg.llm.models import Models
 from llmkg.llm.tuning.checkpoint import CHECKPOINT
 from llmkg.llm.tuning.pairs import Pair
 from llmkg.llm.tuning.recipe import Recipe, read_recipe
 from llmkg.llm.tuning.trainer import Tuned, tune
 from llmkg.qa.assembly import Assembly
-from llmkg.qa.models import Models
 from llmkg.qa.schema import Sense
 from llmkg.qa.search import PlanSearch
 from llmkg.qa.teaching import phrasebook

@@ -9,9 +9,9 @@ from pathlib import Path
 from llmkg.errors import StoreError
 from llmkg.folders import digest, replacing
 from llmkg.llm.asking import Asker
+from llmkg.llm.models import Models
 from llmkg.llm.prompts import Prompts
 from llmkg.llm.protocol import LanguageModel
-from llmkg.qa.models import Models
 from llmkg.qa.search import PlanSearch
 from llmkg.qa.signals import Signals
 

@@ -229,3 +229,61 @@ def test_a_pronoun_with_its_own_subject_is_no_follow_up(fleet):
     query = "sailor WHERE sailor.name CONTAINS 'Lind'"
     answer = fleet("Which sailors have Lind in their name?", query, after=first)
     assert [node.label for node in answer.answers] == ["Bo Lind"]
+
+
+@pytest.mark.parametrize(("kind", "truth"), [("ferry", True), ("tanker", False), ("ship", True)])
+def test_a_things_type_can_be_asked_about(fleet, kind, truth):
+    assert fleet(f"Is Skua a {kind}?", f"exists({kind}) WHERE {kind} = 'Skua'").value is truth
+
+
+def test_a_word_that_the_model_finds_uncovered_stops_the_answer(fleet_file):
+    class Doubting(Scripted):
+        def _score(self, prompt, choice, option):
+            doubts = prompt.text.endswith("Not covered:")
+            return -6.0 if doubts else super()._score(prompt, choice, option)
+
+    graph = llmkg.open(fleet_file, language_model=Doubting("count(sailor) ;"))
+    assert graph.ask("How many sailors are there?").value == 4
+    assert graph.ask("How many sailors are vegetarian?").status == "not_found"
+
+
+@pytest.fixture
+def athletes(graph_file):
+    facts = [
+        *(
+            f"{name}|gender|{gender}"
+            for name, gender in zip("ABCD", ["female", "male"] * 2, strict=True)
+        ),
+        *(f"{name}|represents|Norway" for name in "ABC"),
+        "D|represents|Chile",
+        "A|born in|Arica",
+        "Arica|in country|Chile",
+    ]
+    kinds = {
+        "Athlete": ["Ana Moe", "Bo Lind", "Cy Holm", "Di Reis"],
+        "Country": ["Norway", "Chile"],
+        "Town": ["Arica"],
+    }
+    entities = [
+        {"id": name[0] if kind == "Athlete" else name, "label": name, "type": kind}
+        for kind, names in kinds.items()
+        for name in names
+    ]
+    path = graph_file(facts, entities)
+    return lambda question, query: llmkg.open(path, language_model=Scripted(f"{query} ;")).ask(
+        question
+    )
+
+
+def test_women_are_the_female_ones(athletes):
+    query = "athlete WHERE athlete.gender = 'female' AND country = 'Norway'"
+    assert [node.id for node in athletes("women who represent Norway", query).answers] == ["A", "C"]
+
+
+def test_a_join_takes_the_longer_way_that_the_question_names(athletes):
+    query = "country WHERE athlete = 'Ana Moe' via"
+    [node] = athletes(
+        "In which country was Ana Moe born, please and thanks?",
+        query + " town_in_country.athlete_born_in",
+    ).answers
+    assert node.id == "Chile"

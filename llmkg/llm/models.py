@@ -1,4 +1,4 @@
-"""The models that a graph's questions need, each loaded when first used."""
+"""The models that a graph's tasks need, each loaded when first used."""
 
 from __future__ import annotations
 
@@ -8,8 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
+from llmkg.llm.asking import Asker
+from llmkg.llm.deferred import DeferredModel
 from llmkg.llm.encoder import Encoder, SentenceEncoder
 from llmkg.llm.indifferent import IndifferentModel
+from llmkg.llm.prompts import Prompts
 from llmkg.llm.protocol import LanguageModel
 from llmkg.progress import Progress, silent
 from llmkg.settings import DEFAULT_MODEL, Settings
@@ -27,6 +30,19 @@ class Models:
     settings: Settings
     given: LanguageModel | None = None
     progress: Progress = silent
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the user has asked for a language model, and not only allowed one."""
+        named = self.given or self.settings.model or self.settings.base_url
+        return bool(named) and not self.settings.no_llm
+
+    def asker(self) -> Asker:
+        """Give one whose model is loaded when something is first asked of it."""
+        settings = self.settings
+        plain = not (self.given or settings.no_llm or settings.base_url or settings.adapter)
+        name = (settings.model or DEFAULT_MODEL) * plain
+        return Asker(DeferredModel(lambda: self.language, name), Prompts(settings.prompts))
 
     @cached_property
     def language(self) -> LanguageModel:

@@ -1,0 +1,102 @@
+"""Predictions as a person reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from llmkg.cli.render import counted, figures, text
+
+if TYPE_CHECKING:
+    from llmkg.completion.results import Candidate, Completion, Trained
+    from llmkg.evaluation.completion import Report
+    from llmkg.graph.facts import Fact
+
+_EXPLAINED, _REASONS = 5, 2  # The candidates that are shown with reasons, and how many each.
+
+
+def trained(found: Trained) -> RenderableType:
+    if not found.held_out:
+        return text(
+            f"With {counted(found.facts, 'fact')}, too few can be held out to fit a ranker. "
+            "`llmkg complete` goes by rules alone."
+        )
+    rows = [
+        ("Held-out facts", found.held_out, ","),
+        ("Their mean reciprocal rank", found.mrr, ".3f"),
+        ("Among the candidates", found.recall, ".0%"),
+        ("Chain rules", found.rules, ","),
+        ("The language model's weight", found.language_weight, ".2f"),
+    ]
+    title = f"Trained on {found.facts:,} facts in {found.seconds:.0f} s: {', '.join(found.signals)}"
+    notes = ["The time ran out. The same command goes on from here."] * (not found.finished)
+    notes += ["The language model did not help, and is not used."] * (found.language_weight == 0)
+    return Group(text(title, "bold"), figures(rows), *notes)
+
+
+def completion(
+    query: Sequence[str], found: Completion, labels: Mapping[str, str]
+) -> RenderableType:
+    grid, in_bulk = (
+        Table.grid(padding=(0, 2)),
+        sum(part.strip() in ("_", "?") for part in query) > 1,
+    )
+    grid.add_column(justify="right", no_wrap=True)
+    grid.add_column(overflow="fold")
+    names = [each.label for each in found.candidates]
+    for place, each in enumerate(found.candidates):
+        name = each.label + f" ({each.id})" * (names.count(each.label) > 1)
+        title = text(said(each.fact, labels) if in_bulk else name, "bold green")
+        chance = f"{each.probability:.0%}" if each.probability >= 0.005 else "<1%"
+        grid.add_row(chance, Group(title, *_reasons(each, labels) * (place < _EXPLAINED)))
+    nothing = Text("Nothing speaks for any candidate.", "yellow")
+    return Group(text(" → ".join(query), "bold"), grid if found.candidates else nothing, "")
+
+
+def said(fact: Fact, labels: Mapping[str, str]) -> str:
+    return f"{fact.head.label} → {labels[fact.relation]} → {fact.tail.label}"
+
+
+def report(found: Report) -> RenderableType:
+    table = Table("", "Queries", "MRR", "±", "MR", "Hits@1", "@3", "@10", box=None, pad_edge=False)
+    rows = {"All": found.all, "Tails": found.tails, "Heads": found.heads}
+    rows |= {"With the language model": found.with_language_model}
+    rows |= {f"Without {name}": own for name, own in found.without.items()}
+    for name, own in (*rows.items(), *found.relations.items()):
+        if own:
+            shares = (f"{each:.3f}" for each in (own.hits_at_1, own.hits_at_3, own.hits_at_10))
+            means = f"{own.mrr:.3f}", f"{own.mrr_margin:.3f}", f"{own.mr:,.1f}"
+            table.add_row(text(name), f"{own.queries:,}", *means, *shares)
+    more = [
+        ("Answers among the candidates", found.shortlist_recall, ".1%"),
+        ("Calibration error", found.calibration_error, ".3f"),
+        ("Test facts with an unseen node", found.unseen, ","),
+        ("Test facts in training", found.repeated, ","),
+        ("The same, backwards", found.reversed, ","),
+        ("The language model's weight", found.language_weight, ".2f"),
+        ("Seconds to train", found.training_seconds, ".0f"),
+        ("Seconds to rank", found.ranking_seconds, ".0f"),
+    ]
+    return Group(table, "", figures(more), f"Ranks are filtered by every split. {found.ties}")
+
+
+def _reasons(candidate: Candidate, labels: Mapping[str, str]) -> list[Text]:
+    lines = []
+    for reason in candidate.evidence[:_REASONS]:
+        facts = "; ".join(said(fact, labels) for fact in reason.facts)
+        if reason.kind == "rule":
+            lines += [
+                f"since {facts}",
+                f"  {reason.text}, right for {reason.support:,} of {reason.pairs:,}",
+            ]
+        else:
+            lines.append(f"like {facts}")
+    shares = sorted(candidate.signals.items(), key=lambda pair: -pair[1])
+    lines.append(", ".join(f"{name} {share:.0%}" for name, share in shares if share >= 0.05))
+    return [
+        text(line, "" if line.startswith(("since", "like")) else "dim") for line in lines if line
+    ]

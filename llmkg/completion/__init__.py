@@ -1,0 +1,1 @@
+"""Predict missing facts: signals describe candidates, and one ranker combines them."""

@@ -1,0 +1,151 @@
+"""The signals that only count: degrees and neighbours, types, and shared words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, hstack
+
+from llmkg.compiled import kernel
+from llmkg.completion.signal import Columns, Look, below_best, picked
+from llmkg.completion.texts import Texts
+from llmkg.graph.numbered import Edges, Ints, Numbered
+from llmkg.rules.walking import Floats
+
+_RARE = 1e-4  # A share that stands in for none, under a logarithm.
+_TYPES = 2_000  # The most that count, the commonest first.
+
+
+@dataclass(frozen=True)
+class CountSignal:
+    graph: Numbered
+    name: str = "counts"
+
+    def look(self, step: int, sources: Ints) -> Look:
+        graph, relation = self.graph, step // 2
+        fanning, gathering, degrees = graph.widths(step), graph.widths(step ^ 1), graph.degrees
+        facts = graph.sizes[relation]
+        ends = [facts, len(graph.fans_of(step)), len(graph.fans_of(step ^ 1))]
+
+        def describe(nodes: Ints) -> Columns:
+            own, (links, shared, close) = sources[:, None], _neighbours(graph.edges, sources, nodes)
+            looping, parallel = self._habits[relation]
+            counts = (degrees[own], fanning[own], degrees[nodes], gathering[nodes], fanning[nodes])
+            return [
+                *(np.log1p(count) for count in (*counts, *ends, shared)),
+                fanning[own] == 0,
+                gathering[nodes] == 0,
+                degrees[nodes] == 0,
+                below_best(np.log1p(gathering[nodes], dtype=np.float32)),
+                np.log(close + _RARE),
+                links > 0,
+                (links > 0) * parallel,
+                nodes == own,
+                (nodes == own) * looping,
+            ]
+
+        # Every node has some score, so that a shortlist is never left short.
+        common = (gathering + np.log(degrees + 2) / 100).astype(np.float32)
+        return Look([np.broadcast_to(common, (len(sources), len(graph)))], describe)
+
+    @cached_property
+    def _habits(self) -> NDArray[np.float64]:
+        """Each relation's share of loops, and of facts whose ends another fact joins too."""
+        heads, relations, tails = self.graph.facts.T
+        pairs = np.minimum(heads, tails) * np.int64(len(self.graph)) + np.maximum(heads, tails)
+        _, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+        sizes = self.graph.sizes
+        totals = [
+            np.bincount(relations, own, len(sizes)) for own in (heads == tails, counts[places] > 1)
+        ]
+        return np.sqrt(np.stack(totals, 1) / (sizes[:, None] + 1))
+
+
+@dataclass(frozen=True)
+class TypeSignal:
+    """A node's roles are its declared types and the steps that it has."""
+
+    graph: Numbered
+    name: str = "types"
+
+    def look(self, step: int, sources: Ints) -> Look:
+        def describe(nodes: Ints) -> Columns:
+            fit = self.fit(step ^ 1, nodes.ravel()).reshape(*nodes.shape, -1)
+            return [*np.moveaxis(fit, 2, 0), *self.fit(step, sources).T[..., None]]
+
+        return Look([], describe)
+
+    def fit(self, step: int, nodes: Ints | None = None) -> Floats:
+        """Give how often those with a node's roles have a step: the mean, and that of its log."""
+        roles, shares = self._roles if nodes is None else self._roles[nodes], self._shares[step]
+        totals = roles @ np.stack([shares, np.log(shares + _RARE)], 1)
+        means: Floats = totals / np.diff(roles.indptr).clip(1)[:, None].astype(np.float32)
+        return means
+
+    @cached_property
+    def _roles(self) -> Any:
+        graph, edges = self.graph, self.graph.edges
+        shape = len(graph), 2 * len(graph.relations)
+        steps = csr_array((np.ones(len(edges.steps), np.float32), edges.steps, edges.fans), shape)
+        return hstack([steps, _bags(graph.nodes["types"], _TYPES)[0]], "csr")
+
+    @cached_property
+    def _shares(self) -> Floats:
+        together = (self._roles[:, : 2 * len(self.graph.relations)].T @ self._roles).toarray()
+        shares: Floats = together / (self._roles.sum(0) + 1)
+        return shares
+
+
+@dataclass(frozen=True)
+class WordSignal:
+    """How much of either end's name the other's name and description hold, rare words first."""
+
+    texts: Texts
+    name: str = "text"
+
+    def look(self, step: int, sources: Ints) -> Look:
+        names, texts, names_by_word, texts_by_word = self._words
+        named = (texts[sources] @ names_by_word).toarray()
+        naming = (names[sources] @ texts_by_word).toarray()
+        return Look([named + naming], lambda nodes: [picked(named, nodes), picked(naming, nodes)])
+
+    @cached_property
+    def _words(self) -> tuple[Any, ...]:
+        labels = self.texts.graph.labels
+        size, whole = len(labels), pl.Series([*labels, *self.texts.each], dtype=pl.String)
+        words = whole.str.to_lowercase().str.extract_all(r"\w+")
+        bags, counts = _bags(words.list.eval(pl.element().str.strip_suffix("s")))
+        names, texts = bags[:size] * np.log1p(size / counts, dtype=np.float32), bags[size:]
+        names = (names / names.sum(1).clip(1e-9)[:, None]).tocsr()
+        return names, texts, names.T.tocsr(), texts.T.tocsr()
+
+
+def _bags(lists: pl.Series, most: int | None = None) -> tuple[Any, NDArray[np.uint32]]:
+    """Give a row for each list and a column for each item, with how many lists have that."""
+    pairs = lists.to_frame("item").with_row_index().explode("item").drop_nulls().unique()
+    items = pairs.group_by("item").len().sort("len", "item", descending=True)[:most]
+    pairs = pairs.join(items.with_row_index("column"), "item").sort("index", "column")
+    places = pairs["index"].to_numpy(), pairs["column"].to_numpy()
+    bags = csr_array((np.ones(len(pairs), np.float32), places), (len(lists), len(items)))
+    return bags, items["len"].to_numpy()
+
+
+@kernel
+def _neighbours(edges: Edges, sources: Ints, nodes: Ints) -> Floats:
+    """Count the edges and the two-step paths to each candidate, and weigh the paths by rarity."""
+    fans, _, _, starts, ends, _, _, _ = edges
+    columns = np.zeros((3, *nodes.shape), np.float32)
+    for row, source in enumerate(sources):
+        counts = np.zeros((len(fans) - 1, 3), np.float32)
+        for middle in ends[starts[fans[source]] : starts[fans[source + 1]]]:
+            counts[middle, 0] += 1
+            if counts[middle, 0] == 1:
+                beyond = ends[starts[fans[middle]] : starts[fans[middle + 1]]]
+                for end in beyond:
+                    counts[end, 1] += 1
+                    counts[end, 2] += 1 / len(beyond)
+        columns[:, row] = counts[nodes[row]].T
+    return columns

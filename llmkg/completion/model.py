@@ -1,0 +1,142 @@
+"""All that training learned, kept by keys and not by numbers, so that the graph may change."""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from llmkg.completion.calibration import Logistic
+from llmkg.completion.embeddings import MODELS, Embedding, Reader
+from llmkg.completion.ranker import Ranker
+from llmkg.errors import InputError, StoreError
+from llmkg.folders import replacing
+from llmkg.graph.numbered import TERM, Ints, Numbered
+from llmkg.graph.plan import Step
+from llmkg.rules.mining import Chains
+
+FORMAT = 1
+FILE = "completion.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    state: str  # Of the graph that it was trained on.
+    nodes: pl.DataFrame
+    relations: Sequence[str]
+    signals: Sequence[str]  # Those that the ranker reads.
+    chains: dict[int, Chains] = field(default_factory=dict)
+    embeddings: dict[str, Embedding] = field(default_factory=dict)  # By their signals.
+    ranker: Ranker | None = None  # None where there were too few facts to fit one.
+    probability: Logistic | None = None
+    openness: Logistic | None = None
+    language: dict[str, float] = field(default_factory=dict)  # The weight that each model earned.
+
+    def renumbered(self, graph: Numbered, encode: Callable[[Ints], Tensor | None]) -> Model:
+        """Follow a graph that has changed. `encode` gives the text vectors of some of its nodes."""
+        if self.relations == graph.relations and self.nodes.equals(graph.nodes.select(TERM)):
+            return self
+        rows, embeddings = graph.places_in(self.nodes), deepcopy(self.embeddings)
+        ways = (Step(id, inverse) for id in self.relations for inverse in (False, True))
+        steps = np.array([graph.step(step) for step in ways], np.int32)
+        for each in embeddings.values():
+            each.table = each.table[rows] * torch.from_numpy(rows >= 0)[:, None]
+            if not each.learns_table and len(new := np.flatnonzero(rows < 0).astype(np.int32)):
+                each.table[new] = encode(new)  # type: ignore[assignment]
+            moved = torch.zeros(2 * len(graph.relations), each.steps.shape[1])
+            moved.numpy()[steps[steps >= 0]] = each.steps.data.numpy()[steps >= 0]
+            each.steps.data = moved
+        chains = {}
+        for step, own in (
+            (int(steps[old]), own) for old, own in self.chains.items() if steps[old] >= 0
+        ):
+            whole = np.flatnonzero(((steps[own.bodies] >= 0) | (own.bodies < 0)).all(1))
+            chains[step] = own._replace(
+                bodies=np.where(own.bodies < 0, -1, steps[own.bodies])
+            ).taking(whole)
+        nodes = graph.nodes.select(TERM)
+        return replace(
+            self, nodes=nodes, relations=graph.relations, chains=chains, embeddings=embeddings
+        )
+
+    def save(self, workspace: Path) -> None:
+        self.nodes.write_parquet(table := io.BytesIO())
+        tensors = {"nodes": torch.frombuffer(table.getbuffer(), dtype=torch.uint8)}
+        for name, part in {**self.embeddings, "ranker": self.ranker}.items():
+            tensors |= {
+                f"{name}.{key}": t for key, t in (part.state_dict() if part else {}).items()
+            }
+        columns = zip(*(Chains.none(), *self.chains.values()), strict=True)
+        for name, own in zip(Chains._fields, columns, strict=True):
+            tensors[f"chains.{name}"] = torch.from_numpy(np.concatenate(own))
+        about = {
+            "format": FORMAT,
+            **{name: getattr(self, name) for name in ("state", "relations", "signals", "language")},
+            "chains": [[step, len(own.bodies)] for step, own in self.chains.items()],
+            "embeddings": {
+                name: type(own).__name__.lower() for name, own in self.embeddings.items()
+            },
+            "calibration": [each and each.weights for each in (self.probability, self.openness)],
+        }
+        with replacing(workspace / FILE) as draft:
+            save_file(tensors, draft, {"llmkg": json.dumps(about)})
+
+    @classmethod
+    def load(cls, workspace: Path) -> Model | None:
+        if not (path := workspace / FILE).exists():
+            return None
+        try:
+            with safe_open(path, "pt") as file:
+                about = json.loads((file.metadata() or {})["llmkg"])
+                if about["format"] > FORMAT:
+                    raise InputError(
+                        f"{path} has format {about['format']}. Upgrade llmkg to use it."
+                    )
+                return cls._parsed(about, {key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
+        except (
+            SafetensorError,
+            KeyError,
+            ValueError,
+            RuntimeError,
+            pl.exceptions.PolarsError,
+        ) as error:
+            raise StoreError(f"{path} is damaged ({error}). Run llmkg train again.") from error
+
+    @classmethod
+    def _parsed(cls, about: dict[str, Any], tensors: dict[str, Tensor]) -> Model:
+        def part(name: str) -> dict[str, Tensor]:
+            pairs = ((key.partition("."), tensor) for key, tensor in tensors.items())
+            return {key: tensor for (owner, _, key), tensor in pairs if owner == name}
+
+        embeddings, ranker = {}, None
+        for name, kind in about["embeddings"].items():
+            own = part(name)
+            embeddings[name] = (MODELS | {"reader": Reader})[kind](own["table"], len(own["steps"]))
+            embeddings[name].eval().load_state_dict(own, assign=True)
+        if own := part("ranker"):
+            (ranker := Ranker(len(own["mean"]))).load_state_dict(own)
+        bounds = np.cumsum([size for _, size in about["chains"]], dtype=int)
+        columns = (np.split(part("chains")[name].numpy(), bounds) for name in Chains._fields)
+        chains = {
+            step: Chains(*own) for (step, _), *own in zip(about["chains"], *columns, strict=False)
+        }
+        probability, openness = (each and Logistic(each) for each in about["calibration"])
+        nodes = pl.read_parquet(tensors["nodes"].numpy().tobytes())
+        own_fields = about["relations"], about["signals"], chains, embeddings, ranker
+        return cls(about["state"], nodes, *own_fields, probability, openness, about["language"])
+
+
+def untrained(graph: Numbered, state: str) -> Model:
+    """Give a model that goes by rules alone, and mines them as its queries need them."""
+    return Model(state, graph.nodes.select(TERM), graph.relations, ["rules", "counts"])

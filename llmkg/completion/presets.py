@@ -1,0 +1,69 @@
+"""Completion's settings, as retrieval/completion.toml describes them."""
+
+from dataclasses import dataclass
+
+from llmkg.completion.embeddings import MODELS
+from llmkg.errors import InputError
+from llmkg.presets import given_preset, shipped
+from llmkg.rules.mining import Effort
+from llmkg.rules.walking import LONGEST
+from llmkg.settings import overridden
+
+PRESETS = {"default": "completion", "kicgpt": "completion-kicgpt"}
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    epochs: int
+    rows: int
+    batch: int
+    negatives: int
+    rate: float
+    penalty: float = 0.0
+    relations: float = 0.0
+    model: str = ""
+    dimension: int = 0
+    nodes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Prompting:
+    candidates: int
+    analogies: int
+    supplements: int
+    tokens: int
+    queries: int
+    listwise: bool
+    templates: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Preset:
+    signals: list[str]
+    shortlist: int
+    held_out: float
+    queries: int
+    rules: Effort
+    embeddings: Recipe
+    text: Recipe
+    kicgpt: Prompting
+
+
+def load_preset(name: str) -> Preset:
+    default = shipped(PRESETS["default"])
+    signals = default["signals"]
+    own = overridden(default, given_preset(name, PRESETS), name)
+    parts = {"rules": Effort, "embeddings": Recipe, "text": Recipe, "kicgpt": Prompting}
+    preset = Preset(**own | {key: kind(**own[key]) for key, kind in parts.items()})
+    demands = {
+        f"signals are among {', '.join(signals)}": all(each in signals for each in preset.signals),
+        "signals include counts": "counts" in preset.signals,
+        f"model is one of {', '.join(MODELS)}": preset.embeddings.model in MODELS,
+        "dimension is even": preset.embeddings.dimension % 2 == 0,
+        f"longest is at most {LONGEST}": preset.rules.longest <= LONGEST,
+        "held_out is above 0, and at most 0.5": 0 < preset.held_out <= 0.5,
+        "each rate is above 0": min(preset.embeddings.rate, preset.text.rate) > 0,
+    }
+    for demand in (demand for demand, met in demands.items() if not met):
+        raise InputError(f"{name}: see that {demand}.")
+    return preset

@@ -1,0 +1,122 @@
+"""Rank the candidates of queries, by a trained model or else by rules alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from llmkg.completion.calibration import Doubles, hints, prospects, standing
+from llmkg.completion.counts import CountSignal, TypeSignal, WordSignal
+from llmkg.completion.inference import RuleSignal
+from llmkg.completion.model import Model
+from llmkg.completion.presets import Preset
+from llmkg.completion.signal import Shortlists, Signal, block_size, shortlists
+from llmkg.completion.texts import Texts
+from llmkg.completion.vectors import VectorSignal
+from llmkg.graph.numbered import Ints, Numbered
+from llmkg.rules.book import Rulebook
+from llmkg.rules.mining import Miner
+from llmkg.rules.rule import Rule
+from llmkg.rules.walking import Floats
+
+Block = tuple[int, Ints]
+"""A step, and some sources."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    step: int
+    sources: Ints
+    lists: Shortlists
+    scores: Floats  # Minus infinity where a list has ended.
+    probabilities: Doubles
+    moved: Floats | None = None  # What a language model added to the scores.
+
+    def best(self, row: int, most: int) -> list[int]:
+        """Give the places of a query's leading candidates."""
+        order = np.lexsort((self.lists.nodes[row], -self.scores[row]))[:most]
+        return [int(place) for place in order if self.scores[row, place] > -np.inf]
+
+    def every_score(self, row: int) -> Doubles:
+        """Order all nodes: the shortlist, and below it the rest."""
+        rest, listed = self.lists.rest[row].astype(np.float64), self.scores[row] > -np.inf
+        scores: Doubles = rest - rest.max() + self.scores[row, listed].min(initial=0) - 1
+        scores[self.lists.nodes[row, listed]] = self.scores[row, listed]
+        return scores
+
+
+@dataclass(frozen=True)
+class Ranking:
+    book: Rulebook
+    model: Model
+    texts: Texts
+    shortlist: int
+
+    @property
+    def graph(self) -> Numbered:
+        return self.book.graph
+
+    @cached_property
+    def types(self) -> TypeSignal:
+        return TypeSignal(self.graph)
+
+    @cached_property
+    def signals(self) -> list[Signal]:
+        graph = self.graph
+        every: list[Signal] = [
+            *(
+                VectorSignal(name, graph, own)
+                for name, own in sorted(self.model.embeddings.items())
+            ),
+            RuleSignal(self.book),
+            WordSignal(self.texts),
+            self.types,
+            CountSignal(graph),
+        ]
+        return [signal for signal in every if signal.name in self.model.signals]
+
+    def listed(self, block: Block, least: int = 0) -> Shortlists:
+        return shortlists(self.graph, self.signals, *block, max(self.shortlist, least))
+
+    def ranked(self, block: Block, least: int = 0) -> Ranked:
+        (step, sources), lists, model = block, self.listed(block, least), self.model
+        if model.ranker:
+            scores = np.where(lists.nodes < 0, -np.inf, model.ranker.scores(lists.features))
+        else:
+            backed = lists.features[..., lists.owners.index("rules") + 1]
+            scores = np.where((lists.nodes < 0) | (backed == 0), -np.inf, backed)
+        return self.scored(step, sources, lists, scores)
+
+    def scored(self, step: int, sources: Ints, lists: Shortlists, scores: Floats) -> Ranked:
+        if calibrated := self.model.probability:
+            chances = calibrated(standing(scores, self.graph.widths(step)[sources]))
+        else:
+            chances = lists.features[..., lists.owners.index("rules")].astype(np.float64)
+        return Ranked(step, sources, lists, scores, chances)
+
+    def openness(self, step: int, sources: Ints) -> Doubles:
+        """Give the chance that each query lacks an answer. With no ranker it is only a guess."""
+        if fitted := self.model.openness:
+            return fitted(prospects(self.book, self.types, step, sources))
+        guess: Doubles = self.types.fit(step, sources)[:, 0] / (
+            1 + self.graph.widths(step)[sources]
+        )
+        return np.maximum(guess, hints(self.book, step, sources))
+
+    def blocks(self, queries: Sequence[tuple[int, int]] | Ints) -> Iterator[Block]:
+        """Group the distinct pairs of a source and a step."""
+        steps, sources = np.unique(np.array(queries, np.int32).reshape(-1, 2)[:, ::-1], axis=0).T
+        size = block_size(self.graph)
+        for step in np.unique(steps).tolist():
+            own = sources[steps == step]
+            yield from ((step, own[first : first + size]) for first in range(0, len(own), size))
+
+
+def ranking_of(
+    model: Model, texts: Texts, preset: Preset, rejected: Sequence[Rule] = ()
+) -> Ranking:
+    """Apply a model to the graph of some texts, which may have changed since its training."""
+    model = model.renumbered(texts.graph, texts.vectors)
+    book = Rulebook(Miner(texts.graph, preset.rules), dict(model.chains), rejected)
+    return Ranking(book, model, texts, preset.shortlist)

@@ -1,0 +1,100 @@
+"""What a signal is, and how signals together make a query's shortlist."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llmkg.compiled import kernel
+from llmkg.graph.numbered import Ints, Numbered
+from llmkg.rules.walking import WIDTH, Floats
+
+Columns = Sequence[NDArray[np.number] | NDArray[np.bool_] | float]
+"""Each can be broadcast to a row for each query and a column for each candidate."""
+_CELLS = 4_000_000  # Scores that one signal holds at a time.
+
+
+class Look(NamedTuple):
+    """What a signal sees of some queries."""
+
+    scores: Sequence[Floats]  # For every node. The highest are proposed, and never a score of 0.
+    describe: Callable[[Ints], Columns]
+
+
+class Signal(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def look(self, step: int, sources: Ints) -> Look:
+        """Take up to 64 queries that have one step."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shortlists:
+    """A row for each query."""
+
+    nodes: Ints  # Filled up with -1.
+    features: Floats
+    owners: Sequence[str]  # The signal of each feature.
+    rest: Floats  # Orders the nodes that are not listed.
+
+
+def shortlists(
+    graph: Numbered,
+    signals: Sequence[Signal],
+    step: int,
+    sources: Ints,
+    size: int,
+) -> Shortlists:
+    """Let the signals propose nodes in turn. Known facts stay out."""
+    looks = [signal.look(step, sources) for signal in signals]
+    proposers = [scores for look in looks for scores in look.scores]
+    nodes = np.full((len(sources), min(size, len(graph))), -1, np.int32)
+    for row, source in enumerate(sources.tolist()):
+        closed = graph.values & bool(step % 2)
+        closed[graph.ends(source, step)] = True
+        turns = np.stack([_highest(each[row], closed, size) for each in proposers], 1).ravel()
+        own = np.array([] if closed[source] else [source], np.int32)
+        listed = np.concatenate([own, turns[turns >= 0]])
+        listed = listed[np.sort(np.unique(listed, return_index=True)[1])][:size]
+        nodes[row, : len(listed)] = listed
+    described = [look.describe(nodes.clip(0)) for look in looks]
+    owners = [each.name for each, own in zip(signals, described, strict=True) for _ in own]
+    features = np.empty((*nodes.shape, len(owners)), np.float32)
+    for place, column in enumerate(column for own in described for column in own):
+        features[..., place] = column
+    return Shortlists(nodes, features, owners, proposers[0])
+
+
+def block_size(graph: Numbered) -> int:
+    return min(WIDTH, 1 + _CELLS // len(graph))
+
+
+def picked(scores: Floats, nodes: Ints) -> Floats:
+    return scores[np.arange(len(nodes))[:, None], nodes]
+
+
+def below_best(column: Floats) -> Floats:
+    gaps: Floats = column - column.max(1, keepdims=True)
+    return gaps
+
+
+def log_rank(column: Floats) -> NDArray[np.floating]:
+    """Candidates that tie have one rank."""
+    ranks = [np.sort(-row).searchsorted(-row) for row in column]
+    return np.log1p(np.array(ranks, np.float32))
+
+
+@kernel
+def _highest(scores: Floats, closed: NDArray[np.bool_], count: int) -> Ints:
+    nodes, values = np.full(count + 1, -1, np.int32), np.full(count + 1, -np.inf, np.float32)
+    for node, score in enumerate(scores):
+        if score > values[count - 1] and score != 0 and not closed[node]:
+            place = count - 1
+            while place > 0 and values[place - 1] < score:
+                nodes[place], values[place] = nodes[place - 1], values[place - 1]
+                place -= 1
+            nodes[place], values[place] = node, score
+    return nodes[:count]

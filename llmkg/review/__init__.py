@@ -1,0 +1,1 @@
+"""One queue for all that a person decides."""

@@ -1,0 +1,1 @@
+"""Rules: what they are, and how they are mined, measured and applied."""
