@@ -76,7 +76,7 @@ def language(options, name, run):
         own = run.predictor.reranker(ranking, weight)
         return replace(own, asker=replace(own.asker, model=model))
 
-    weight = reranker(run.fitted.ranking, 1).earned(run.fitted.held, lambda stage: None)
+    weight = reranker(run.fitted.last.ranking, 1).earned(run.fitted.last.held, lambda stage: None)
     every = run.rows(None)
     ends = ranking.graph.degrees[every[:, ::2]].min(1)
     samples = {"all": every, "few facts": every[ends <= np.quantile(ends, FEW_FACTS)]}

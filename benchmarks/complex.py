@@ -14,9 +14,11 @@ import pyoxigraph
 from database import build, running, show
 from question_sets import HERE
 from remembering import ChooseOnly
+from sklearn.linear_model import LogisticRegression
 
 import llmkg
 from llmkg.llm.local import LocalModel
+from llmkg.qa.answer import Answer
 from llmkg.settings import DEFAULT_MODEL
 
 BASE = "http://nobel.example/"  # For relative IRIs, which llmkg keeps as they are.
@@ -74,6 +76,46 @@ def summary(label, scores):
     show(of=label, questions=len(scores), f1=fmean(scores), margin=margin)
 
 
+def questions(options, settings):
+    """Yield each question with its graph, and a function that scores an answer to it."""
+    with ExitStack() as stack:
+        server = None
+        for path in sorted(HERE.glob(f"questions/*-complex-{options.split}.jsonl")):
+            name = path.name.partition("-")[0]
+            if options.graphs and name not in options.graphs:
+                continue
+            files = [*path.parent.glob(f"{name}.ttl.gz"), *options.data.glob(f"{name}/*.ttl.gz")]
+            if files:
+                graph, gold_of, field = llmkg.open(files[0], **settings), sparql(files[0]), "id"
+            else:
+                server = server or stack.enter_context(running(options.work / "neo4j-complex"))
+                build(server, options.data, name)
+                graph, gold_of, field = llmkg.open(server.url, **settings), server.run, "label"
+            for line in path.read_text("utf-8").splitlines()[:: options.every]:
+                asked = json.loads(line)
+                gold = {*map(as_row, gold_of(asked["query"]) if asked["query"] else ())}
+                yield name, graph, asked, lambda a, g=gold, f=field: f1(given_rows(a, f), g)
+
+
+def fit(options, settings):
+    """Fit [query.confidence] of retrieval/default.toml, on each question's best query."""
+    supports, labels = [], []
+    for _, graph, asked, score_of in questions(options, settings):
+        answerer = graph._assembly.answerer
+        parts, planner = answerer.parts(asked["question"]), answerer.planner()
+        if parts.strangers or planner.is_plain(parts, planner.topics(parts)):
+            continue
+        if (drafts := planner.drafter.drafts(parts)) and not drafts[0].missed:
+            found = graph.graph.run((best := planner.drafter.checked(parts, drafts[0])).plan)
+            answer = Answer("", "answered", found.nodes, found.value, rows=found.rows)
+            supports.append(best.support)
+            labels.append(bool(asked["query"]) and score_of(answer) > 0.9)
+    names = sorted({name for support in supports for name in support})
+    model = LogisticRegression(C=3).fit([[s.get(n, 0) for n in names] for s in supports], labels)
+    weights = zip(["bias", *names], [*model.intercept_, *model.coef_[0]], strict=True)
+    show(queries=len(labels), right=sum(labels), **{name: round(w, 2) for name, w in weights})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds the graphs' folders")
@@ -83,6 +125,7 @@ def main():
     parser.add_argument("--preset", default="default")
     parser.add_argument("--no-llm", action="store_true")
     parser.add_argument("--verbose", action="store_true", help="show each question and its plan")
+    parser.add_argument("--fit", action="store_true", help="weights, on the valid questions")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "llmkg-benchmark"))
     options = parser.parse_args()
@@ -95,33 +138,22 @@ def main():
             model if plain else ChooseOnly(model, options.work / "scores.db")
         )
 
+    if options.fit:
+        options.split = "valid"
+        fit(options, settings)
+        return
     scores, seconds, wrong = defaultdict(list), [], 0
-    with ExitStack() as stack:
-        server = None
-        for path in sorted(HERE.glob(f"questions/*-complex-{options.split}.jsonl")):
-            name = path.name.partition("-")[0]
-            if options.graphs and name not in options.graphs:
-                continue
-            files = [*path.parent.glob(f"{name}.ttl.gz"), *options.data.glob(f"{name}/*.ttl.gz")]
-            if rdf := next(iter(files), None):
-                graph, gold_of = llmkg.open(rdf, **settings), sparql(rdf)
-            else:
-                server = server or stack.enter_context(running(options.work / "neo4j-complex"))
-                build(server, options.data, name)
-                graph, gold_of = llmkg.open(server.url, **settings), server.run
-            for line in path.read_text("utf-8").splitlines()[:: options.every]:
-                asked = json.loads(line)
-                gold = {*map(as_row, gold_of(asked["query"]) if asked["query"] else ())}
-                answer = graph.ask(asked["question"])
-                score = f1(given_rows(answer, "id" if rdf else "label"), gold)
-                for label in ("all", name, asked["kind"]):
-                    scores[label].append(score)
-                seconds.append(answer.usage.seconds)
-                wrong += answer.status == "answered" and score < 1
-                scores["confidence"].append((answer.confidence, score == 1, answer.status))
-                if options.verbose:
-                    said = answer.plan or answer.reason
-                    show(f1=score, sure=answer.confidence, question=asked["question"], plan=said)
+    for name, graph, asked, score_of in questions(options, settings):
+        answer = graph.ask(asked["question"])
+        score = score_of(answer)
+        for label in ("all", name, asked["kind"]):
+            scores[label].append(score)
+        seconds.append(answer.usage.seconds)
+        wrong += answer.status == "answered" and score < 1
+        scores["confidence"].append((answer.confidence, score == 1, answer.status))
+        if options.verbose:
+            said = answer.plan or answer.reason
+            show(f1=score, sure=answer.confidence, question=asked["question"], plan=said)
     sure = [
         (level, right) for level, right, status in scores.pop("confidence") if status == "answered"
     ]

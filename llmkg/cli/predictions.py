@@ -51,7 +51,8 @@ def completion(
     for place, each in enumerate(found.candidates):
         name = each.label + f" ({each.id})" * (names.count(each.label) > 1)
         title = text(said(each.fact, labels) if in_bulk else name, "bold green")
-        chance = f"{each.probability:.0%}" if each.probability >= 0.005 else "<1%"
+        chance = f"{each.probability:.0%}"
+        chance = {"0%": "<1%", "100%": ">99%"}.get(chance, chance)
         grid.add_row(chance, Group(title, *_reasons(each, labels) * (place < _EXPLAINED)))
     nothing = Text("Nothing speaks for any candidate.", "yellow")
     return Group(text(" → ".join(query), "bold"), grid if found.candidates else nothing, "")

@@ -27,11 +27,16 @@ def most_probable(completer: Completer, steps: Mapping[int, Ints], top: int) -> 
     asked = sorted(chances, key=lambda query: -chances[query])[:budget]
     found: dict[tuple[int, ...], tuple[float, int, int]] = {}
     for ranked in in_threads(ranking.ranked, ranking.blocks(asked)):
-        for row, source in enumerate(ranked.sources.tolist()):
-            for place in completer.leading(ranked, row, min(top, _FROM_ONE)):
-                fact = as_fact(source, ranked.step, int(ranked.lists.nodes[row, place]))
-                score = chances[source, ranked.step] * float(ranked.probabilities[row, place])
-                found[fact] = max(found.get(fact, (-1.0, 0, 0)), (score, source, ranked.step))
+        rows = range(len(ranked.sources))
+        leading = [(r, p) for r in rows for p in completer.leading(ranked, r, min(top, _FROM_ONE))]
+        nodes = np.array([ranked.lists.nodes[each] for each in leading], np.int32)
+        # A fact is only missing if the query from its other end lacks an answer too.
+        bounds = ranking.openness(ranked.step ^ 1, nodes).tolist()
+        for (row, place), node, bound in zip(leading, nodes.tolist(), bounds, strict=True):
+            query = int(ranked.sources[row]), ranked.step
+            score = min(chances[query] * float(ranked.probabilities[row, place]), bound)
+            fact = as_fact(*query, node)
+            found[fact] = max(found.get(fact, (-1.0, 0, 0)), (score, *query))
     best = {*sorted(found, key=lambda fact: (-found[fact][0], fact))[:top]}
     explained = []
     for ranked in in_threads(ranking.ranked, ranking.blocks([found[fact][1:] for fact in best])):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, log_softmax
+from scipy.special import expit, logsumexp
 
 from llmkg.completion.counts import TypeSignal
 from llmkg.graph.numbered import Ints, Numbered
@@ -37,11 +37,13 @@ class Logistic:
 
 
 def standing(scores: Floats, known: Ints) -> Doubles:
-    """Describe each candidate by its share of the softmax, and its query by its known answers."""
-    shares = log_softmax(scores.astype(np.float64).clip(-1e6), 1).clip(-30, -1e-4)
-    odds = shares - np.log(-np.expm1(shares))
-    crowd = np.log1p(known)[:, None]
-    return np.stack(np.broadcast_arrays(odds, odds.max(1, keepdims=True), crowd, crowd**2 / 4), 2)
+    """Describe each candidate by its share of the softmax, and its query by the whole list."""
+    finite = scores.astype(np.float64).clip(-1e6)
+    total = logsumexp(finite, 1, keepdims=True)
+    shares = (finite - total).clip(-30, -1e-4)
+    odds, crowd = shares - np.log(-np.expm1(shares)), np.log1p(known)[:, None]
+    columns = odds, odds.max(1, keepdims=True), total.clip(-30), crowd, crowd**2 / 4
+    return np.stack(np.broadcast_arrays(*columns), 2)
 
 
 def fit_probability(scores: Floats, known: Ints, labels: NDArray[np.int8]) -> Logistic:

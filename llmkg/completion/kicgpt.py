@@ -23,6 +23,7 @@ from llmkg.progress import Progress
 BLANK = "___"
 _SIGNIFICANT = 1.35  # The log-likelihood that chance alone gains one time in twenty.
 _UNHEARD = -15.0  # A server lists only its likeliest tokens, so lower scores all mean the same.
+_TOLD = 100  # Characters of a description.
 _TRIED = 6  # For each query that can teach the weight, so many may be looked at.
 
 
@@ -114,6 +115,11 @@ class Reranker:
             for facts in (analogies(graph, step, settings.analogies), about(graph, source))
         )
         own = by_relevance(own, asked)[: settings.supplements]
+        relation = self.relations[graph.relations[step // 2]]
+        told = [f"{short(relation.label)}: {relation.description}"] * bool(relation.description)
+        own = [
+            text[:_TOLD] for text in (self.ranking.texts.each[source], *told) if ": " in text
+        ] + own
         shared = self.asker.prompts.render("kicgpt", "instructions")
         room = min(settings.tokens, model.context - 5 * len(names)) - model.count_tokens(shared)
         while True:

@@ -8,11 +8,13 @@ from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from llmkg.compiled import in_threads
 from llmkg.completion.bulk import most_probable
 from llmkg.completion.completer import Completer
 from llmkg.completion.describing import Descriptions
+from llmkg.completion.fitting import Fitted
 from llmkg.completion.kicgpt import Reranker
 from llmkg.completion.model import FILE, Model, untrained
 from llmkg.completion.presets import load_preset
@@ -20,7 +22,7 @@ from llmkg.completion.queries import parsed
 from llmkg.completion.ranking import Block, Ranking, ranking_of
 from llmkg.completion.results import Candidate, Completion, Trained
 from llmkg.completion.texts import Texts
-from llmkg.completion.training import Fitted, Training
+from llmkg.completion.training import Training
 from llmkg.errors import InputError
 from llmkg.graph.batch import Batch
 from llmkg.graph.facts import Node, Relation, term_of
@@ -46,10 +48,8 @@ class Predictor:
         self.state, self.preset = graph.state, load_preset(preset)
         self._graph, self.workspace, self._models = graph, workspace, models
         self._queue, self._resolver = Queue(workspace), Resolver(graph)
-        self._completer_at, self._model_at = (
-            lru_cache(1)(self._completer),
-            lru_cache(1)(self._model),
-        )
+        self._completer_at = lru_cache(1)(self._completer)
+        self._model_at = lru_cache(1)(self._model)
 
     @cached_property
     def numbered(self) -> Numbered:
@@ -82,7 +82,7 @@ class Predictor:
             replace(fitted.model, language={self._asker.model.name: weight}).save(self.workspace)
         return Trained(
             len(self.numbered.facts),
-            len(fitted.held.facts) if fitted.held is not None else 0,
+            fitted.held_out,
             tuple(fitted.model.signals if fitted.model.ranker else ["rules"]),
             sum(len(chains.bodies) for chains in fitted.model.chains.values()),
             fitted.mrr,
@@ -96,6 +96,7 @@ class Predictor:
         device, folder = device_named(self._models.settings.device), self.workspace / "training"
         return Training(self.preset, self.texts, folder, device, minutes, self._models.progress)
 
+    @torch.random.fork_rng(devices=[])  # Training seeds it.
     def fit(self, training: Training, valid: Sequence[Batch] | None) -> Fitted:
         graph = self.numbered
         if not len(graph.facts):
@@ -125,10 +126,9 @@ class Predictor:
 
     def earned(self, fitted: Fitted) -> float | None:
         """Try a language model only if one was named: that takes far longer than the rest."""
-        if not (self._models.is_named and fitted.ranking) or self.preset.kicgpt.listwise:
+        if not (self._models.is_named and (last := fitted.last)) or self.preset.kicgpt.listwise:
             return None
-        assert fitted.held is not None
-        return self.reranker(fitted.ranking, 1).earned(fitted.held, self._models.progress)
+        return self.reranker(last.ranking, 1).earned(last.held, self._models.progress)
 
     def complete(self, queries: Sequence[Sequence[str]], top: int) -> list[Completion | InputError]:
         """Each result has an equal share of what they cost together."""
@@ -207,10 +207,9 @@ class Predictor:
     ) -> dict[tuple[int, int], tuple[Candidate, ...]]:
         ranked = completer.ranked(block, top)
         return {
-            (source, ranked.step): (
-                *completer.candidates(ranked, row, completer.leading(ranked, row, top)),
-            )
+            (source, ranked.step): tuple(completer.candidates(ranked, row, places))
             for row, source in enumerate(ranked.sources.tolist())
+            for places in [completer.leading(ranked, row, top)]
         }
 
     def _parsed(self, query: Sequence[str]) -> tuple[int, int] | dict[int, Ints] | InputError:

@@ -21,6 +21,7 @@ _HIDDEN, _BATCH, _RATE = 48, 32, 4e-3
 _EPOCHS, _STEPS = 12, range(200, 3500)
 _LEARNED = ("embeddings", "text")  # A new node or relation has none of their features.
 _NEW_QUERIES, _NEW_CANDIDATES = 0.06, 0.02  # The shares that are made to look so.
+_ANCHOR = 0.2  # The weight of a logistic loss, by which a list of poor candidates scores low.
 _FAR = 8.0  # Standard deviations. A changed graph may give features that no fit has seen.
 
 
@@ -110,7 +111,9 @@ def fit_ranker(lessons: Lessons, deadline: float = np.inf, hidden: str = "") -> 
             scores = ranker(own * (1 - new.float() @ learned))
         rivals = scores.masked_fill(marks != 0, -1e4).logsumexp(2, keepdim=True)
         seen = rows % MEMBERS != torch.arange(MEMBERS)[:, None]
-        loss = (functional.softplus(rivals - scores) * (marks == 1) * seen[..., None]).sum()
+        lost = functional.softplus(rivals - scores) + _ANCHOR * functional.softplus(-scores)
+        wrong = _ANCHOR * functional.softplus(scores) * (marks == 0)
+        loss = ((lost * (marks == 1) + wrong) * seen[..., None]).sum()
         optimiser.zero_grad()
         (loss / _BATCH).backward()  # type: ignore[no-untyped-call]
         optimiser.step()

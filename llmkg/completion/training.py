@@ -6,41 +6,28 @@ import time
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from llmkg.compiled import in_threads
-from llmkg.completion.calibration import fit_openness, fit_probability
 from llmkg.completion.embeddings import MODELS, Embedding, Reader
+from llmkg.completion.fitting import Fitted, Round, fitted
 from llmkg.completion.model import Model, untrained
 from llmkg.completion.presets import Preset
-from llmkg.completion.ranker import Lessons, fit_ranker
-from llmkg.completion.ranking import Block, Ranking, ranking_of
+from llmkg.completion.ranking import ranking_of
 from llmkg.completion.schedule import Schedule
 from llmkg.completion.texts import Texts
 from llmkg.folders import digest
-from llmkg.graph.numbered import Ints, Numbered, both_ways
+from llmkg.graph.numbered import Ints, Numbered
 from llmkg.progress import Progress
 from llmkg.rules.mining import Chains, Miner
 
 LEAST_HELD_OUT = 30  # Facts. With fewer, no ranker is fitted.
-_LEAST_QUERIES = 500  # However short the time.
+_ROUNDS, _ENOUGH = 4, 1000  # A small graph holds facts out again, until it has had so many.
 # The share of the time by which each stage ends.
 _RULES, _TEXT, _READER, _STRUCTURE, _LISTS, _RANKER = 0.1, 0.25, 0.32, 0.62, 0.75, 0.85
-
-
-@dataclass(frozen=True, slots=True)
-class Fitted:
-    """A model to keep, and how it did on the held-out facts before its signals saw any of them."""
-
-    model: Model
-    ranking: Ranking | None = None
-    held: Numbered | None = None
-    lessons: Lessons | None = None
-    mrr: float | None = None  # An answer that its shortlist lacks counts as 0.
-    recall: float | None = None
 
 
 @dataclass
@@ -61,27 +48,31 @@ class Training:
     def fit(self, graph: Numbered, state: str) -> Fitted:
         """Hold some facts out for the ranker, and then let the signals see those too."""
         count = min(int(self.preset.held_out * len(graph.facts)), self.preset.queries // 2)
-        facts = np.random.default_rng(1).permutation(graph.facts)[:count]
-        seen = graph.without(facts)
-        fitted = self.fit_on(seen, seen, facts, state)
-        if not fitted.ranking:
+        if count < LEAST_HELD_OUT:
             return Fitted(untrained(graph, state))
+        shuffled, rounds = np.random.default_rng(1).permutation(graph.facts), list[Round]()
+        for first in range(0, min(_ROUNDS * count, _ENOUGH, len(shuffled) - count + 1), count):
+            seen = graph.without(facts := shuffled[first : first + count])
+            model, latest = self._round(seen, seen, facts, state)
+            rounds = [
+                *(each for each in rounds if each.lessons.owners == latest.lessons.owners),
+                latest,
+            ]
+            if time.monotonic() > self._by(_RULES):
+                break
+        found = self._fitted(model, rounds)
         for schedule in self._schedules.values():
             schedule.absorb(graph, facts, self._by(1))
-        chains = self._mined(graph, 1) if time.monotonic() < self._by(1 - _RULES) else {}
-        learned = {"embeddings": self._embeddings(graph), "chains": chains or fitted.model.chains}
-        return replace(fitted, model=replace(fitted.model, **learned))  # type: ignore[arg-type]
+        chains = self._mined(graph, 1) if time.monotonic() < self._by(1 - _RULES) else model.chains
+        whole = replace(found.model, embeddings=self._embeddings(graph), chains=chains)
+        return replace(found, model=whole)
 
     def fit_on(self, graph: Numbered, wider: Numbered, facts: Ints, state: str) -> Fitted:
         """Fit the ranker on facts that a graph lacks. `wider` is it with their nodes too."""
         if min(len(facts), len(graph.facts)) < LEAST_HELD_OUT:
             return Fitted(untrained(graph, state))
-        model = self._signals(graph, state)
-        fitted = self._ranked(
-            ranking_of(model, self.texts(wider), self.preset), wider.having(facts)
-        )
-        own = {name: getattr(fitted.model, name) for name in ("ranker", "probability", "openness")}
-        return replace(fitted, model=replace(model, **own))
+        model, only = self._round(graph, wider, facts, state)
+        return self._fitted(model, [only])
 
     def finish(self) -> None:
         if not self.is_cut:
@@ -91,8 +82,12 @@ class Training:
         preset, texts, chains = self.preset, self.texts(graph), self._mined(graph, _RULES)
         signals = [name for name in preset.signals if name != "text" or texts.are_words]
         encodable = "text" in signals and len(graph) <= preset.text.nodes
-        if encodable and (vectors := texts.vectors(deadline=self._by(_TEXT))) is not None:
-            self._train("text", graph, _READER, lambda steps: Reader(vectors, steps))
+        if encodable and "text" in self._schedules:
+            vectors: torch.Tensor | None = self._schedules["text"].model.table.cpu()
+        else:
+            vectors = texts.vectors(deadline=self._by(_TEXT)) if encodable else None
+        if vectors is not None:
+            self._train("text", graph, _READER, partial(Reader, vectors))
         if "embeddings" in signals:
             kind, size = MODELS[preset.embeddings.model], preset.embeddings.dimension
             self._train(
@@ -130,46 +125,17 @@ class Training:
             model.table[(graph.degrees == 0) & model.learns_table] = 0
         return copies
 
-    def _ranked(self, ranking: Ranking, held: Numbered) -> Fitted:
+    def _round(
+        self, graph: Numbered, wider: Numbered, facts: Ints, state: str
+    ) -> tuple[Model, Round]:
+        model = self._signals(graph, state)
         self.progress("Listing candidates for the held-out facts")
-        graph, random = ranking.graph, np.random.default_rng(0)
-        queries = random.permutation(np.unique(both_ways(held.facts)[:, :2], axis=0))
-        blocks = [*ranking.blocks(queries[: self.preset.queries])]
-        lessons, asked = self._lessons(
-            ranking, held, [blocks[n] for n in random.permutation(len(blocks))]
-        )
-        self.progress("Fitting the ranker")
-        ranker = fit_ranker(lessons, self._by(_RANKER))
-        scores, labels = ranker.unseen_scores(lessons), lessons.labels
-        known, wanted = (
-            np.concatenate([g.widths(s)[own] for s, own in asked]) for g in (graph, held)
-        )
-        model = replace(
-            ranking.model,
-            ranker=ranker,
-            probability=fit_probability(scores, known, labels),
-            openness=fit_openness(ranking.book, ranking.types, held),
-        )
-        rows, places = np.nonzero(labels == 1)
-        ranks = 1 + ((scores[rows] >= scores[rows, places, None]) & (labels[rows] == 0)).sum(1)
-        figures = float((1 / ranks).sum() / wanted.sum()), float(len(ranks) / wanted.sum())
-        return Fitted(model, replace(ranking, model=model), held, lessons, *figures)
+        ranking = ranking_of(model, self.texts(wider), self.preset)
+        return model, Round.of(ranking, wider.having(facts), self.preset.queries, self._by(_LISTS))
 
-    def _lessons(
-        self, ranking: Ranking, held: Numbered, blocks: Sequence[Block]
-    ) -> tuple[Lessons, list[Block]]:
-        first, count, taken = ranking.listed(blocks[0]), 0, []
-        shape = sum(len(sources) for _, sources in blocks), *first.features.shape[1:]
-        features, labels = np.empty(shape, np.float16), np.empty(shape[:2], np.int8)
-        for (step, sources), lists in zip(blocks, in_threads(ranking.listed, blocks), strict=True):
-            features[count : count + len(sources)] = lists.features
-            for source, nodes in zip(sources.tolist(), lists.nodes, strict=True):
-                labels[count] = np.where(nodes < 0, -1, np.isin(nodes, held.ends(source, step)))
-                count += 1
-            taken.append((step, sources))
-            if count > _LEAST_QUERIES and time.monotonic() > self._by(_LISTS):
-                break
-        return Lessons(features[:count], labels[:count], first.owners), taken
+    def _fitted(self, model: Model, rounds: Sequence[Round]) -> Fitted:
+        self.progress("Fitting the ranker")
+        return fitted(model, rounds, self._by(_RANKER))
 
     def _by(self, share: float) -> float:
         return self._began + 60 * self.minutes * share

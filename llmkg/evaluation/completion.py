@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from llmkg.compiled import in_threads
+from llmkg.completion.fitting import Fitted
 from llmkg.completion.predictor import Predictor
 from llmkg.completion.ranker import fit_ranker
 from llmkg.completion.ranking import Block, Ranked, Ranking, ranking_of
-from llmkg.completion.training import Fitted
 from llmkg.errors import InputError
 from llmkg.evaluation.ranks import TIES, Figures, Outcomes, calibration_error, outcomes
 from llmkg.graph.batch import Batch
@@ -91,7 +91,7 @@ class Trial:
         tails, heads = (Figures.of(own) if len(own) else None for own in ways)
         relations, hidden = (
             rows[:, 1] // 2,
-            fitted.model.signals if ablate and fitted.lessons else (),
+            fitted.model.signals if ablate and fitted.last else (),
         )
         return Report(
             Figures.of(found.ranks),
@@ -119,9 +119,9 @@ class Trial:
     def _without(self, signal: str) -> Ranking:
         """The signal still proposes candidates, so that the shortlists stay the same."""
         self.progress(f"Fitting the ranker without {signal}")
-        ranking, lessons = self.splits[0], self.fitted.lessons
-        assert lessons
-        ranker = fit_ranker(lessons, hidden=signal)
+        ranking, last = self.splits[0], self.fitted.last
+        assert last
+        ranker = fit_ranker(last.lessons, hidden=signal)
         return replace(ranking, model=replace(ranking.model, ranker=ranker))
 
 

@@ -65,9 +65,10 @@ class Answerer:
             if split and (chained := self._in_steps(split(parts), evidence)):
                 return replace(chained, question=question)
             proposal = self.planner().propose(parts)
-            misspelt = linking.unknown and (linking.suggestions or proposal.plan is None)
+            unknown = [text for text in linking.unknown if all(text != n.text for n in parts.names)]
+            misspelt = unknown and (linking.suggestions or proposal.plan is None)
             if proposal.doubt and misspelt and not parts.mentions:
-                answer = _unknown(nothing, linking.unknown, linking, proposal.doubt)
+                answer = _unknown(nothing, unknown, linking, proposal.doubt)
             else:
                 answer = self._run(nothing, proposal, evidence)
             if answer.status != "not_found":

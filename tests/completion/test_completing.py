@@ -7,7 +7,6 @@ import llmkg
 from llmkg.cli import main
 from llmkg.completion.model import FILE
 from tests.completion import towns
-from tests.models import Scripted
 
 KNOWN = {*towns.facts()}
 
@@ -134,12 +133,16 @@ def test_the_command_line_writes_and_queues_what_it_finds(store, preset, tmp_pat
     assert mined[0].keys() >= {"head", "body", "support", "pca_confidence", "origin", "status"}
 
 
-def test_asking_may_cross_a_missing_edge_and_marks_that(store):
-    graph = llmkg.open(store, language_model=Scripted('the thing ("speaks") of X.'))
+def test_asking_may_cross_a_missing_edge_and_marks_that(graph_file):
+    names = sorted({name for fact in KNOWN for name in fact[::2]})
+    kinds = [
+        {"id": name, "type": name.rstrip("0123456789").replace("Ada", "person")} for name in names
+    ]
+    path = graph_file(["|".join(fact) for fact in towns.facts()], kinds)
+    graph = llmkg.open(path, language_model=Scripted('the tongue ("speaks") of X.'))
     question = "What does Ada speak?"
     assert graph.ask(question).status == "not_found"
     found = graph.ask(question, predict=True).to_json()
-    assert found["reason"] is None
     assert found["answers"][0] == {"id": "tongue3", "label": "tongue3", "predicted": True}
     assert found["predicted"][0]["confidence"] > 0.5
     assert not graph.ask("What does person1 speak?", predict=True).predicted

@@ -3,7 +3,8 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import product
@@ -77,6 +78,12 @@ class Catalogue:
         named = (fact.head for fact in profile.facts if fact.tail.label == fact.head.label)
         for kind in {kind for node in named for kind in self._kinds.of(node)}:
             self.namings[kind].append(word(profile.relation.label))
+
+    def also_named(self, namings: Sequence[str]) -> "Catalogue":
+        """Give a copy in which any thing's name may be called so."""
+        other = copy(self)
+        other.namings = {kind: [*self.namings.get(kind, ()), *namings] for kind in self.links}
+        return other
 
     def columns(self, kind: str) -> list[Link]:
         return [link for link in self.links.get(kind, ()) if not link.narrow]
@@ -163,6 +170,10 @@ def _names(sense: Sense, head: str, tail: str) -> tuple[str, str]:
 def word(label: str) -> str:
     """Spell a label as a column's name."""
     return "_".join(re.findall(r"[^\W_]+", relation_label(label).lower())) or "_"
+
+
+def usual_namings(kind: str) -> tuple[str, ...]:
+    return "name", "title", f"{word(kind)}_name"
 
 
 def pieces(*names: str) -> tuple[str, ...]:

@@ -48,6 +48,7 @@ _CUES: dict[Cue, str] = {
     "whether": r"^(is|are|was|were|do|does|did|has|have|had|will|can)\b(?! (you|u|i)\b)"
     "|whether|true that|true or false|yes or no|(tell me|know|check) if",
 }
+_PARTS_OF_NAMES = {"first", "last", "middle", "given", "family", "maiden", "nick", "user", "x"}
 _EARLY = "old(er|est)|earl(ier|iest)|first(?! name)"
 _LATE = "young(er|est)|new(er|est)|lat(er|est)|last(?! name)|recent(ly)?"
 _NOUNS = r"((?:[a-z]+\b(?!['\u2019])[ -]?){1,4})"
@@ -99,6 +100,12 @@ def asked_for(question: str, grouped: bool) -> list[str]:
         if nouns := [*takewhile(lambda word: word not in FUNCTION, words)]:
             return nouns[:2]
     return []
+
+
+def namings(question: str) -> list[str]:
+    """List what a question may call a whole name, as in "whose *trading name* starts with A"."""
+    words = re.findall(r"\b([a-z]+) names?\b", _plain(question))
+    return [f"{word}_name" for word in words if word not in FUNCTION | _PARTS_OF_NAMES]
 
 
 def asks_who(question: str) -> bool:

@@ -12,7 +12,7 @@ from llmkg.graph.plan import Exists, Nodes, Plan
 from llmkg.llm.asking import Asker
 from llmkg.qa.beam import Bounds, Fork, Said, beam_search, dictated, running_on
 from llmkg.qa.drafting.catalogue import Catalogue
-from llmkg.qa.drafting.cues import Cue, asks_who
+from llmkg.qa.drafting.cues import Cue, asks_who, namings
 from llmkg.qa.drafting.grammar import Grammar, is_likely
 from llmkg.qa.drafting.joining import plan_of
 from llmkg.qa.drafting.merit import Draft, Merit
@@ -125,7 +125,7 @@ class Drafter:
         kinds = tables.catalogue.links if asks_who(parts.wording) else ()
         unfit = {*filter(self._is_lifeless, kinds)}
         merit = Merit(tables.catalogue, parts, affinity, self._own["score"], unfit)
-        return Grammar(tables.catalogue, parts, merit), tables
+        return Grammar(tables.catalogue.also_named(namings(parts.wording)), parts, merit), tables
 
     def _is_lifeless(self, kind: str) -> bool:
         if kind not in self._lifeless:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from llmkg.qa.beam import Words
-from llmkg.qa.drafting.catalogue import Catalogue, Link, pieces, word
+from llmkg.qa.drafting.catalogue import Catalogue, Link, pieces, usual_namings, word
 from llmkg.qa.drafting.query import Field, Query, Route
 from llmkg.qa.linking.english import plural
 
@@ -94,7 +94,7 @@ def _takes(route: Route, relations: Set[str]) -> bool:
 def namings(catalogue: Catalogue, kind: str) -> list[Words]:
     """List the columns by which a model expects to get at a thing's name."""
     taken = {link.name for link in catalogue.columns(kind)}
-    names = dict.fromkeys(["name", "title", f"{word(kind)}_name", *catalogue.namings[kind]])
+    names = dict.fromkeys([*usual_namings(kind), *catalogue.namings.get(kind, ())])
     return [pieces(name) for name in names if name not in taken]
 
 

@@ -9,7 +9,7 @@ from llmkg.errors import InputError
 from llmkg.llm.asking import Asker
 from llmkg.llm.protocol import Prompt
 from llmkg.qa.affinity import Affinity
-from llmkg.qa.drafting.catalogue import Catalogue, Link, word
+from llmkg.qa.drafting.catalogue import Catalogue, Link, usual_namings, word
 from llmkg.qa.drafting.parser import Parser
 from llmkg.qa.drafting.parts import Parts
 from llmkg.qa.presets import PlanSettings
@@ -49,7 +49,7 @@ class Tabulator:
         while size:
             ids = ids if whole else _shortlist(parts, affinity, size)
             catalogue = self._catalogue(ids, None if whole else affinity)
-            columns = {word(k): [*map(_column, catalogue.columns(k))] for k in catalogue.links}
+            columns = {word(kind): _columns(catalogue, kind) for kind in catalogue.links}
             text = self._asker.prompts.render("query", "schema", tables=columns)
             if model.count_tokens(text) <= room:
                 tables = Tables(catalogue, self._instructions, text, whole)
@@ -90,6 +90,16 @@ def _shortlist(parts: Parts, affinity: Affinity, size: int) -> list[str]:
     steps = {step.relation for name in parts.names for each in name.known for step in each.steps}
     own = [id for id in ranked if id in steps][: size // 2]
     return [*dict.fromkeys([*(ranked[place] for place in by_word), *own, *ranked])][:size]
+
+
+def _columns(catalogue: Catalogue, kind: str) -> list[str]:
+    """A name's own column is shown only if a model would not guess it."""
+    odd = [
+        name
+        for name in catalogue.namings.get(kind, ())
+        if name not in (*usual_namings(kind), "label")
+    ]
+    return [*(f"{name} text" for name in odd), *map(_column, catalogue.columns(kind))]
 
 
 def _column(link: Link) -> str:
