@@ -32,7 +32,10 @@ SHOWN_LESSONS = 20  # Of a longer file, only those that were left out are shown.
 def ask(options: Namespace, terminal: Terminal) -> None:
     single = options.question is not None
     if single == bool(options.questions) and (single or not sys.stdin.isatty()):
-        raise InputError("Give a GRAPH, then either a QUESTION in quotes or --questions FILE.")
+        raise InputError(
+            "Give a GRAPH, then either a QUESTION in quotes or --questions FILE. "
+            "With neither, it needs a terminal to type at."
+        )
     graph = opened(options.graph, options, terminal)
     default = EVIDENCE if terminal.as_json else SHOWN_EVIDENCE
     evidence = default if options.evidence is None else options.evidence
@@ -82,7 +85,7 @@ def learn(options: Namespace, terminal: Terminal) -> None:
         else:
             cause = f"{options.examples}, line {line}: {outcome.error}" if outcome else str(record)
             terminal.result({"error": cause}, partial(render.error, cause))
-    terminal.note(render.learned(learned, len(lines)))
+    terminal.note(render.learned(learned, len(lines), len({*options.forget})))
 
 
 def load(options: Namespace, terminal: Terminal) -> None:
@@ -186,7 +189,8 @@ def _read(path: Path) -> Iterator[str | QuestionError]:
 def _corrected(graph: llmkg.KnowledgeGraph, last: Answer | None, typed: str) -> str:
     """Learn the answers after an equals sign, and give the question to ask again."""
     if not last or last.before:
-        raise QuestionError("Ask a question in full first, and then give its answers after =.")
+        cause = "A follow-up cannot be corrected. " * bool(last)
+        raise QuestionError(f"{cause}Ask a question in full first, and give its answers after =.")
     right = [text.strip() for text in typed[1:].split(";") if text.strip()]
     [outcome] = graph.learn([{"question": last.meant, "answers": right}]).outcomes
     if outcome.error:

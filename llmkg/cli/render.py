@@ -74,9 +74,11 @@ def lesson(question: str, plan: str) -> RenderableType:
     return Text.assemble(text(question), "  ", text(plan, "cyan"))
 
 
-def learned(found: Learned, given: int) -> str:
+def learned(found: Learned, given: int, forgotten: int) -> str:
     kept = sum(outcome.plan is not None for outcome in found.outcomes)
-    said = f"Learned {kept:,} of {counted(given, 'example')}. The graph now has {found.examples:,}."
+    said = f"Learned {kept:,} of {counted(given, 'example')}. " * (given > 0 or not forgotten)
+    said += f"Forgot {counted(forgotten, 'example')}. " * (forgotten > 0)
+    said += f"The graph now has {found.examples:,}."
     if found.held_out is not None:
         said += f" By themselves they answer {found.held_out:.0%} of held-out wordings."
     return said

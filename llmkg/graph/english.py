@@ -73,6 +73,8 @@ class English:
         match test:
             case plans.Exists(Combine("and", Start() as named, others)):
                 return f"{self.say(named)} is {self.say(others)}"
+            case plans.Compare(Each(), "contains" | "starts with" | "ends with" as operator, right):
+                return f"its name {operator} {self.say(right)}"
             case plans.Compare(left, operator, right):
                 return f"{self.say(left)} {_COMPARISONS.get(operator, operator)} {self.say(right)}"
         return f"there is {re.sub('^(the|any) ', 'some ', self.say(test.source))}"

@@ -56,7 +56,8 @@ class Answerer:
     ) -> Answer:
         tried = []
         for meant, linking, before in in_context(question, after, self.linker):
-            nothing = Answer(question, "not_found", meant=meant, before=before)
+            own = question if linking.among else meant
+            nothing = Answer(question, "not_found", meant=own, before=before)
             if not self._labels:
                 return replace(nothing, reason="The graph has no facts.")
             parts = self.planner().parser.parts(meant, linking)
@@ -65,7 +66,9 @@ class Answerer:
             if split and (chained := self._in_steps(split(parts), evidence)):
                 return replace(chained, question=question)
             proposal = self.planner().propose(parts)
-            unknown = [text for text in linking.unknown if all(text != n.text for n in parts.names)]
+            amounts = [parts.typed(each.span) for each in parts.amounts if proposal.plan]
+            found = [*(name.text for name in parts.names), *amounts]
+            unknown = [text for text in linking.unknown if text not in found]
             misspelt = unknown and (linking.suggestions or proposal.plan is None)
             if proposal.doubt and misspelt and not parts.mentions:
                 answer = _unknown(nothing, unknown, linking, proposal.doubt)

@@ -9,10 +9,11 @@ from llmkg.graph.facts import Entity, Node, term_of
 from llmkg.graph.plan import Count, Nodes, Start, Table
 from llmkg.qa.answer import Answer
 from llmkg.qa.drafting.amounts import amounts, overlap
-from llmkg.qa.linking.english import FUNCTION
+from llmkg.qa.linking.english import FUNCTION, plural
 from llmkg.qa.linking.linker import SURE, Linker
 from llmkg.qa.linking.mentions import Linking, Match, Mention
 from llmkg.qa.method import PLACEHOLDER
+from llmkg.qa.schema import type_labels
 
 _OPENING = re.compile(r"^\W*((and|ok(ay)?|so|now|then|also)\b\W*)+", re.IGNORECASE)
 _INSTEAD = re.compile(
@@ -24,6 +25,12 @@ _PRONOUN = re.compile(
     r"|(?P<owning>(?<!than )(?:their|its|his|her(?= \w)))|her)\b",
     re.IGNORECASE,
 )
+_AMONG = re.compile(
+    r"(?:(?:which|who|(?P<count>how many))(?: ones?)? (?:of|among) (?:them|th[eo]se)"
+    r"|which (?P<one>ones?)(?! of))\b",
+    re.IGNORECASE,
+)
+_PLURALS = ("they", "them", "their", "those", "these")
 _SHOWN = 20  # Of an earlier answer's nodes, to find out where steps lead from them.
 
 
@@ -38,11 +45,18 @@ def in_context(question: str, after: Answer | None, linker: Linker) -> Iterator[
     linking = linker.link(question)
     opening = _OPENING.match(question)
     start = opening.end() if opening else 0
-    if after and (pronoun := _referring(question, start, linking)) and (sets := _referents(after)):
+    if after and (narrowing := _narrowing(question[start:], after, linking, linker)):
+        yield narrowing
+    elif (
+        after and (pronoun := _referring(question, start, linking)) and (sets := _referents(after))
+    ):
         before = question[start : pronoun.start()]
         owned = "'s" * bool(pronoun["owning"])
         meant = f"{before}{PLACEHOLDER}{owned}{question[pronoun.end() :]}"
-        for nodes, examples in sets:
+        several = pronoun[0].lower() in _PLURALS and after.answers[1:]
+        for nodes, examples in (
+            sets[:1] if several and isinstance(after.answers[0], Entity) else sets
+        ):
             yield Meaning(
                 meant, _with_referent(linker.link(meant), len(before), nodes, examples), after
             )
@@ -50,6 +64,23 @@ def in_context(question: str, after: Answer | None, linker: Linker) -> Iterator[
         yield from in_context(meant, after.before, linker)
     else:
         yield Meaning(question, linking, None)
+
+
+def _narrowing(question: str, after: Answer, linking: Linking, linker: Linker) -> Meaning | None:
+    """Read "Which of those are red?" as "Which cars are red?", among the last answers.
+
+    A model writes a far better query for that than for a question about a stand-in.
+    """
+    found, sets = _AMONG.match(question), _referents(after)
+    if not (found and sets and sets[0][1][1:] and isinstance(example := sets[0][1][0], Entity)):
+        return None
+    if found["one"] and any(each.score >= SURE for each in linking.mentions):
+        return None  # "Which one is older, Ana or Bo?" brings its own.
+    each = [{*type_labels(linker.graph, node).values()} for node in (example, *sets[0][1])]
+    noun = min(set.intersection(*each), default="thing")
+    noun = noun if found["one"] == "one" else plural(noun)
+    meant = f"{'How many' if found['count'] else 'Which'} {noun}{question[found.end() :]}"
+    return Meaning(meant, replace(linker.link(meant), among=_mention(0, 0, *sets[0])), after)
 
 
 def _referring(question: str, start: int, linking: Linking) -> re.Match[str] | None:
@@ -78,9 +109,13 @@ def _referents(after: Answer) -> list[tuple[Nodes, Sequence[Node]]]:
     return [*found, *named] if found and isinstance(after.answers[0], Entity) else [*named, *found]
 
 
-def _with_referent(linking: Linking, at: int, nodes: Nodes, examples: Sequence[Node]) -> Linking:
+def _mention(start: int, end: int, nodes: Nodes, examples: Sequence[Node]) -> Mention:
     matches = tuple(Match(term_of(node), node.label, "earlier", 0.0) for node in examples)
-    own = Mention(at, at + len(PLACEHOLDER), PLACEHOLDER, matches, SURE, nodes)
+    return Mention(start, end, PLACEHOLDER, matches, SURE, nodes)
+
+
+def _with_referent(linking: Linking, at: int, nodes: Nodes, examples: Sequence[Node]) -> Linking:
+    own = _mention(at, at + len(PLACEHOLDER), nodes, examples)
     others = [each for each in linking.mentions if not overlap(each.span, own.span)]
     return replace(
         linking,

@@ -59,7 +59,9 @@ class Planner:
 
     def topics(self, parts: Parts) -> list[Topic]:
         """List the names that a path could start from and leave nothing out."""
-        each = paths.topics(self.graph, parts.question, parts.mentions)[:MAX_TOPICS]
+        each = paths.topics(self.graph, parts.question, parts.mentions)[
+            : MAX_TOPICS * (not parts.among)
+        ]
         return [t for t in each if all(overlap(t.span, span) for span in parts.required)]
 
     def is_plain(self, parts: Parts, topics: Sequence[Topic]) -> bool:

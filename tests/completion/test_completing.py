@@ -7,6 +7,7 @@ import llmkg
 from llmkg.cli import main
 from llmkg.completion.model import FILE
 from tests.completion import towns
+from tests.models import Scripted
 
 KNOWN = {*towns.facts()}
 

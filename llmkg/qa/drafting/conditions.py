@@ -11,7 +11,7 @@ from llmkg.llm.prompts import short
 from llmkg.qa.beam import Words
 from llmkg.qa.drafting.amounts import Amount
 from llmkg.qa.drafting.catalogue import Catalogue, pieces, word
-from llmkg.qa.drafting.cues import asks_if_a, wants_higher
+from llmkg.qa.drafting.cues import asks_if_a, is_included, wants_higher
 from llmkg.qa.drafting.parts import Known, Name, Parts
 from llmkg.qa.drafting.profiles import Form, form_of
 from llmkg.qa.drafting.query import Condition, Field, Like, Measure, Query, Route, Subject
@@ -19,6 +19,7 @@ from llmkg.qa.signals import Signals
 
 _ORDERS: tuple[Operator, ...] = ("=", ">", "<", ">=", "<=")
 _OPPOSITES = dict(zip(_ORDERS, [_ORDERS[n] for n in (0, 2, 1, 4, 3)], strict=True))
+_INCLUDING: dict[Operator, Operator] = {"<": "<=", ">": ">="}
 _TEXT_TESTS: dict[Words, Operator] = {
     (" CONTAINS",): "contains",
     (" STARTS", " WITH"): "starts with",
@@ -94,7 +95,12 @@ class Conditions:
             if not amount.until or "compare" in self.parts.cues:
                 for op in _ORDERS[bool(amount.until) :]:
                     bound = amount.until if amount.until and op in (">", "<=") else amount.text
-                    worded = tested((f" {op}", " ", bound), [amount], (op, bound))
+                    meant = (
+                        _INCLUDING.get(op, op)
+                        if is_included(self.parts.question, amount.span)
+                        else op
+                    )
+                    worded = tested((f" {op}", " ", bound), [amount], (meant, bound))
                     unasked = op != "=" and not self.parts.cues & {"compare", "bound"}
                     yield worded._replace(signals=worded.signals | {"unasked": unasked / 2})
         for low, high in combinations(fitting, 2):

@@ -90,6 +90,11 @@ def wants_higher(question: str, form: str | None) -> bool | None:
     return late if form in ("year", "date") and early != late else None
 
 
+def is_included(question: str, amount: range) -> bool:
+    """Tell whether a bound is itself allowed. Models take "within 5" for "less than 5"."""
+    return bool(re.search(r"(?i)\b(within|up to|at (most|least)) \W?$", question[: amount.start]))
+
+
 def asked_for(question: str, grouped: bool) -> list[str]:
     """Give the words that name what is wanted, as in "Which *long rivers* cross X?"."""
     if (text := _plain(question)).startswith("when "):

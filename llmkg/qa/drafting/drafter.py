@@ -67,7 +67,8 @@ class Drafter:
         settings: PlanSettings,
         precedents: Precedents,
     ) -> None:
-        self.threshold, self._width, self._own = settings.threshold, settings.width, settings.query
+        self._width, self._own = settings.width, settings.query
+        self.threshold: float = settings.threshold * self._own["leniency"]
         self._parser, self._asker, self._precedents = parser, asker, precedents
         self._tabulator = Tabulator(parser, schema, asker, settings)
         self._lifeless: dict[str, bool] = {}
@@ -122,10 +123,15 @@ class Drafter:
     def grammar(self, parts: Parts) -> tuple[Grammar, Tables]:
         parts, affinity = self._parser.located(parts), self._parser.lexicon.compare(parts.wording)
         tables = self._tabulator.tables(parts, affinity)
-        kinds = tables.catalogue.links if asks_who(parts.wording) else ()
-        unfit = {*filter(self._is_lifeless, kinds)}
+        unfit = self._unfit(parts, tables.catalogue)
         merit = Merit(tables.catalogue, parts, affinity, self._own["score"], unfit)
         return Grammar(tables.catalogue.also_named(namings(parts.wording)), parts, merit), tables
+
+    def _unfit(self, parts: Parts, catalogue: Catalogue) -> set[str]:
+        """List the kinds of thing that a question cannot be asking for."""
+        if parts.among:
+            return catalogue.links.keys() - parts.among.kinds(catalogue)
+        return {*filter(self._is_lifeless, catalogue.links if asks_who(parts.wording) else ())}
 
     def _is_lifeless(self, kind: str) -> bool:
         if kind not in self._lifeless:

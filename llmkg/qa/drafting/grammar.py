@@ -63,9 +63,12 @@ class Grammar:
     def _subjects(
         self, draft: Draft, functions: Iterable[Function], per: bool, then: Then, bare: bool = True
     ) -> Options:
-        first = not draft.query.kind
-        for kind in self.catalogue.links:
-            own = replace(draft, query=Query(kind)) if first else draft
+        first, among = not draft.query.kind, self._parts.among
+        given = ((Condition(Field(()), among.nodes),),) if among else ()
+        for kind in (
+            sorted(among.kinds(self.catalogue)) if first and among else self.catalogue.links
+        ):
+            own = replace(draft, query=Query(kind, clauses=given)) if first else draft
             if not places(self.catalogue, own.query, kind):
                 continue
             if bare:

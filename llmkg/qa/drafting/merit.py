@@ -16,7 +16,7 @@ from llmkg.qa.drafting.fields import Spelled
 from llmkg.qa.drafting.parts import Parts
 from llmkg.qa.drafting.profiles import ORDERED
 from llmkg.qa.drafting.query import Function, Like, Measure, Query, Subject, field_of
-from llmkg.qa.linking.english import stem
+from llmkg.qa.linking.english import LIGHT, stem
 from llmkg.qa.signals import Signals, weighed
 
 _NAMED = 0.45  # A link that no word is this near to is likelier if it is common.
@@ -65,6 +65,7 @@ class Merit:
         self._most_wanted = self._nearest([*self._nouns, *labels])
         self._wants_things = (
             asks_who(parts.wording)
+            or bool(parts.among and "count" not in parts.cues)
             or (asks_which_of(parts.wording) and not parts.cues & {"count", "sum", "gap"})
             or (
                 not parts.cues & {"count", "each", "sum", "average"}
@@ -188,7 +189,7 @@ class Merit:
         """Say how far from all of a query the farthest word of the question is."""
         used = " ".join(self._parts.typed(use.span) for use in draft.uses).lower()
         pairs = zip(self.affinity.texts, draft.covered.tolist(), strict=True)
-        left = [near for text, near in pairs if text not in used and not is_cue(text)]
+        left = [near for text, near in pairs if not (text in used or text in LIGHT or is_cue(text))]
         return 1 - float(min(left, default=1))
 
     def _lacks(self, draft: Draft, excused: Sequence[range] = ()) -> bool:

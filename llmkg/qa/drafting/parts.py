@@ -8,6 +8,7 @@ from llmkg.graph.facts import Node
 from llmkg.graph.plan import Nodes, Step
 from llmkg.llm.prompts import short
 from llmkg.qa.drafting.amounts import Amount
+from llmkg.qa.drafting.catalogue import Catalogue
 from llmkg.qa.drafting.cues import Cue
 from llmkg.qa.linking.english import SYNONYMS, stem
 from llmkg.qa.linking.linker import AS_NAMED
@@ -30,6 +31,13 @@ class Name:
     text: str
     known: Sequence[Known]  # Best first.
     nodes: Nodes | None = None  # All that it stands for, where `known` are only examples.
+
+    def kinds(self, catalogue: Catalogue) -> set[str]:
+        return {
+            k
+            for k in catalogue.links
+            if any(catalogue.holds(k, e.node, e.steps) for e in self.known)
+        }
 
     @property
     def is_spelled(self) -> bool:
@@ -58,6 +66,7 @@ class Parts:
     required: Sequence[range]  # What no query may leave out.
     cues: set[Cue]
     strangers: Sequence[str]  # Names that nothing in the graph could stand for.
+    among: Name | None = None  # An earlier answer, which the question only narrows.
 
     def typed(self, span: range) -> str:
         return self.question[span.start : span.stop]

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
-from llmkg.errors import QuestionError, SlowQueryError
+from llmkg.errors import InputError, QuestionError, SlowQueryError
 from llmkg.progress import Progress
 from llmkg.qa.assembly import Assembly
 from llmkg.qa.learning.finding import Finder
@@ -33,12 +34,16 @@ def learn(
 ) -> Learned:
     finder = Finder(assembly.answerer, assembly.schema, assembly.search.settings.whole_schema)
     outcomes, new = [], list[Lesson]()
+    known = {lesson.question for lesson in assembly.lessons.read()[0]} if forget else set()
+    for unknown in (question for question in forget if question not in known):
+        near = "".join(f" Did you mean {each!r}?" for each in get_close_matches(unknown, known, 1))
+        raise InputError(f"No example has the question {unknown!r}.{near}")
     for number, example in enumerate(examples):
         if number % 50 == 0:
             progress(f"Finding plans: {number:,} examples so far")
         question = example.get("question") if isinstance(example, Mapping) else None
         try:
-            if not isinstance(question, str):
+            if not isinstance(question, str) or "answers" not in example:
                 raise QuestionError('An example has a "question" text and an "answers" list.')
             lesson, plan = finder.lesson(question, _texts(example.get("answers")))
         except (QuestionError, SlowQueryError) as error:

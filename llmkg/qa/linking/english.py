@@ -39,6 +39,11 @@ FUNCTION = (
         "describe"
     )
 )
+LIGHT = _words(
+    "get gets got gotten go goes went come comes came take takes took know want need like see pull "
+    "thing things everything everyone anyone anything total number different thanks"
+)
+"""Words that a query need not account for."""
 TITLES = _words(
     "mr mrs ms miss dr doctor prof professor sir dame president prime minister chancellor "
     "senator governor mayor chief head chair chairman director manager officer"

@@ -43,3 +43,4 @@ class Linking:
     unknown: tuple[str, ...] = ()  # Text that looks like a name, but that the graph lacks.
     suggestions: tuple[str, ...] = ()  # Stored names near to those, nearest first.
     asides: tuple[Mention, ...] = ()  # Other words that spell a name, maybe by chance.
+    among: Mention | None = None  # An earlier answer, which the question only narrows.

@@ -197,7 +197,7 @@ def test_no_part_of_a_question_is_dropped(fleet, question, query, word):
 
 def test_a_pronoun_means_the_last_answers(fleet):
     first = fleet("Which ships are over 300?", "ship WHERE ship.tonnage > 300")
-    query = "ship WHERE ship = 'X' AND ship.built > 2000"
+    query = "ship WHERE ship.built > 2000"
     second = fleet("and which of those were built after 2000?", query, after=first)
     third = fleet("Who owns them?", 'the company ("owns") of X.', after=second)
     assert sorted(node.label for node in second.answers) == ["Petrel", "Skua"]
@@ -287,3 +287,15 @@ def test_a_join_takes_the_longer_way_that_the_question_names(athletes):
         query + " town_in_country.athlete_born_in",
     ).answers
     assert node.id == "Chile"
+
+
+def test_which_one_means_one_of_the_last_answers(fleet):
+    owned = fleet("Which ships are over 100?", "ship WHERE ship.tonnage > 100")
+    query = "ship ORDER BY ship.built ASC LIMIT 1"
+    [node] = fleet("Which one is the oldest?", query, after=owned).answers
+    assert node.id == "Marisol"
+
+
+def test_within_includes_its_bound(fleet):
+    answer = fleet("Ships with a tonnage within 150", "ship WHERE ship.tonnage < 150")
+    assert {node.id for node in answer.answers} == {"Auk", "Tern"}

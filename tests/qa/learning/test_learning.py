@@ -74,7 +74,7 @@ def test_a_later_example_overrules_and_can_be_forgotten(opened):
         ({"question": "Where is Member Ash?", "answers": ["Town A", "Guild J"]}, "No plan gives"),
         ({"question": "Where is Vex Zorn?", "answers": ["Town A"]}, "Vex Zorn"),
         ({"question": "Where is Member Ash?", "answers": []}, "no answers"),
-        ({"question": "Where is Member Ash?"}, "is a list"),
+        ({"question": "Where is Member Ash?"}, '"answers" list'),
         ({"answers": ["Town A"]}, '"question"'),
     ],
 )
