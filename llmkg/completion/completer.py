@@ -1,11 +1,13 @@
 """Turn ranked queries into candidates, each with the reasons for it."""
 
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
+from llmkg.compiled import in_threads
 from llmkg.completion.ranking import Block, Ranked, Ranking
 from llmkg.completion.results import Candidate, Reason
 from llmkg.completion.vectors import VectorSignal
@@ -15,6 +17,8 @@ from llmkg.rules.book import Firing
 
 _RULES = 3  # That are shown for a candidate.
 _COMPARED = 200  # Known facts, among which the most similar is looked for.
+Query = tuple[int, int]
+"""A source, and a step."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,19 @@ class Completer:
     def graph(self) -> Numbered:
         return self.ranking.graph
 
-    def ranked(self, block: Block, top: int = 0) -> Ranked:
-        ranked = self.ranking.ranked(block, top)
-        return self.rerank(ranked) if self.rerank else ranked
+    def answers(self, queries: Sequence[Query], top: int) -> dict[Query, list[Candidate]]:
+        def answered(block: Block) -> Iterator[tuple[Query, list[Candidate]]]:
+            ranked = self.ranking.ranked(block, top)
+            ranked = self.rerank(ranked) if self.rerank else ranked
+            for row, source in enumerate(ranked.sources.tolist()):
+                places = self.leading(ranked, row, top)
+                yield (source, ranked.step), [*self.candidates(ranked, row, places)]
+
+        blocks = [*self.ranking.blocks(queries)]
+        spread = (
+            in_threads if blocks[1:] and not self.rerank else map
+        )  # Usage is counted by thread.
+        return dict(chain.from_iterable(spread(lambda block: [*answered(block)], blocks)))
 
     def leading(self, ranked: Ranked, row: int, top: int) -> list[int]:
         source, nodes = int(ranked.sources[row]), ranked.lists.nodes[row].tolist()

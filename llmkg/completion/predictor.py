@@ -4,13 +4,11 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from llmkg.compiled import in_threads
 from llmkg.completion.bulk import most_probable
 from llmkg.completion.completer import Completer
 from llmkg.completion.describing import Descriptions
@@ -19,7 +17,7 @@ from llmkg.completion.kicgpt import Reranker
 from llmkg.completion.model import FILE, Model, untrained
 from llmkg.completion.presets import load_preset
 from llmkg.completion.queries import parsed
-from llmkg.completion.ranking import Block, Ranking, ranking_of
+from llmkg.completion.ranking import Ranking, ranking_of
 from llmkg.completion.results import Candidate, Completion, Trained
 from llmkg.completion.texts import Texts
 from llmkg.completion.training import Training
@@ -41,6 +39,7 @@ from llmkg.rules.mining import Miner
 from llmkg.sqlite import stamp_of
 
 MAX_TOP = 10_000
+_BRIDGES = 3
 
 
 class Predictor:
@@ -136,28 +135,20 @@ class Predictor:
             raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top}.")
         completer, asked = self.completer, [*map(self._parsed, queries)]
         began, before = time.perf_counter(), self._asker.model.usage
-        blocks = [*completer.ranking.blocks([each for each in asked if isinstance(each, tuple)])]
-        work = partial(self._candidates, completer, top)
-        done = (
-            in_threads(work, blocks) if blocks[1:] and not completer.rerank else map(work, blocks)
-        )
-        found = {query: candidates for own in done for query, candidates in own.items()}
-        bulk = {
-            n: most_probable(completer, q, top) for n, q in enumerate(asked) if isinstance(q, dict)
-        }
-        now, count, model = self._asker.model.usage, len(queries), completer.ranking.model
-        calls, tokens = (
-            round((now.calls - before.calls) / count),
-            (now.tokens - before.tokens) // count,
-        )
-        usage = Usage(calls, tokens, (time.perf_counter() - began) / count)
-        marks = model.state != self.state, bool(model.ranker), usage
-        return [
-            each
-            if isinstance(each, InputError)
-            else Completion(found[each] if isinstance(each, tuple) else tuple(bulk[number]), *marks)
-            for number, each in enumerate(asked)
+        found = completer.answers([each for each in asked if isinstance(each, tuple)], top)
+        results = [
+            most_probable(completer, each, top)
+            if isinstance(each, dict)
+            else found[each]
+            if isinstance(each, tuple)
+            else each
+            for each in asked
         ]
+        now, count, model = self._asker.model.usage, len(queries), completer.ranking.model
+        calls, tokens = now.calls - before.calls, now.tokens - before.tokens
+        usage = Usage(round(calls / count), tokens // count, (time.perf_counter() - began) / count)
+        marks = model.state != self.state, bool(model.ranker), usage
+        return [r if isinstance(r, InputError) else Completion(tuple(r), *marks) for r in results]
 
     def mined(self) -> Rulebook:
         self._models.progress("Mining rules")
@@ -168,8 +159,7 @@ class Predictor:
         [source], number = self.numbered.numbers([term_of(node)]).tolist(), self.numbered.step(step)
         if min(source, number) < 0 or (self.numbered.values[source] and not step.inverse):
             return ()
-        block = number, np.array([source], np.int32)
-        return self._candidates(self.completer, 3, block)[source, number]
+        return self.completer.answers([(source, number)], _BRIDGES)[source, number]
 
     def texts(self, graph: Numbered) -> Texts:
         generated = Descriptions(self.workspace).read("entities")
@@ -200,17 +190,6 @@ class Predictor:
         weight = model.language.get(self._asker.model.name, 0.0) if helps else 0.0
         rerank = self.reranker(ranking, weight) if weight or self.is_listwise else None
         return Completer(ranking, self.relations(), refused, rerank)
-
-    @staticmethod
-    def _candidates(
-        completer: Completer, top: int, block: Block
-    ) -> dict[tuple[int, int], tuple[Candidate, ...]]:
-        ranked = completer.ranked(block, top)
-        return {
-            (source, ranked.step): tuple(completer.candidates(ranked, row, places))
-            for row, source in enumerate(ranked.sources.tolist())
-            for places in [completer.leading(ranked, row, top)]
-        }
 
     def _parsed(self, query: Sequence[str]) -> tuple[int, int] | dict[int, Ints] | InputError:
         try:

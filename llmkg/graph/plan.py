@@ -6,8 +6,9 @@ Plans are immutable and hashable, so they share their parts and serve as cache k
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 from llmkg.graph.facts import Term, Time, Value
@@ -161,6 +162,15 @@ Nodes = Start | OfType | Having | Each | Follow | OnEdges | Combine | Filter | T
 Number = Count | Aggregate | Calculate
 Test = Exists | Compare
 Plan = Nodes | Number | Test | Table
+
+
+def union(sets: Iterable[Nodes]) -> Nodes:
+    return reduce(lambda left, right: Combine("or", left, right), sets)
+
+
+def along(source: Nodes, step: Step, mutual: bool) -> Nodes:
+    """Take a step, and take it backwards too if its relation holds both ways."""
+    return union(Follow(source, way) for way in (step, step.reversed())[: 1 + mutual])
 
 
 def parts(plan: Plan) -> tuple[tuple[Plan, ...], tuple[Plan, ...]]:

@@ -13,7 +13,7 @@ from llmkg.llm.tokens import PlainTokenizer
 from llmkg.llm.tree import TokenTree
 from llmkg.progress import Progress
 
-TREES = 6  # Enough for every prompt of one method.
+TREES = 8  # Enough for every prompt of one method.
 WORTH_SAVING = 64  # Tokens.
 DISK_BYTES = 2 << 30
 

@@ -16,6 +16,7 @@ from llmkg.errors import ModelError
 ATTENTION = "llmkg_tree"
 ROOT = -1
 PASS_TOKENS = 256  # Bounds the memory of one forward pass.
+KEPT_PREDICTIONS = 256  # For a later call. A long search makes thousands.
 SPARE_SLOTS = 256  # Room to grow without copying.
 
 
@@ -56,6 +57,8 @@ class TokenTree:
 
     def predict(self, slots: Collection[int]) -> dict[int, Tensor]:
         """Give the log-probabilities of the token after each slot."""
+        if len(self._predictions) > KEPT_PREDICTIONS:
+            self.forget_predictions()
         # A slot that was only passed through has no output, so a twin of it goes through again.
         twins = {
             slot: self._append(self._edges[slot]) if slot < self._filled else slot

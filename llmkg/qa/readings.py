@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from llmkg.graph.plan import Combine, Count, Follow, Nodes, OfType, Plan, Step
+from llmkg.graph.plan import Combine, Count, Nodes, OfType, Plan, Step, along
 from llmkg.qa.retrieval import Paths, Steps
 from llmkg.qa.schema import Sense
 
@@ -37,9 +37,7 @@ class Hop:
         return f' the {self.kind} ("', f'{self.sense.label}") of'
 
     def follow(self, source: Nodes) -> Nodes:
-        nodes: Nodes = Follow(source, self.step)
-        if self.sense.mutual:
-            nodes = Combine("or", nodes, Follow(source, self.step.reversed()))
+        nodes = along(source, self.step, self.sense.mutual)
         return Combine("and", nodes, OfType(self.only)) if self.only else nodes
 
 
@@ -129,16 +127,16 @@ def hops_of(sense: Sense, named: Mapping[str, str]) -> list[Hop]:
 
 def readings(paths: Paths, hops: Sequence[Hop], start_kinds: Sequence[str]) -> Iterator[Reading]:
     """List every reading of the explored paths that uses only the given hops."""
-    along: dict[Step, list[Hop]] = {}
+    by_step: dict[Step, list[Hop]] = {}
     for hop in hops:
         for step in (hop.step, hop.step.reversed())[: 1 + hop.sense.mutual]:
-            along.setdefault(step, []).append(hop)
+            by_step.setdefault(step, []).append(hop)
 
     def chains(path: Steps) -> Iterator[tuple[Hop, ...]]:
-        return product(*(along.get(step, ()) for step in path))
+        return product(*(by_step.get(step, ()) for step in path))
 
     for path, steps in paths.items():
-        alive = {hop for step in steps for hop in along.get(step, ())}
+        alive = {hop for step in steps for hop in by_step.get(step, ())}
         for chain in chains(path):
             kinds = {chain[-1].kind} if chain else set(start_kinds)
             for hop in hops:

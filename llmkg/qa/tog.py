@@ -5,10 +5,9 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 from llmkg.graph.facts import Node, term_of
-from llmkg.graph.plan import Combine, Follow, Nodes, Start, Step
+from llmkg.graph.plan import Follow, Nodes, Start, Step, union
 from llmkg.graph.protocol import Graph
 from llmkg.llm.asking import Asker
 from llmkg.llm.prompts import short
@@ -108,7 +107,7 @@ class EntitySearch:
         chosen = [path for each, path in by_name.items() if f"; {each};" in listed] or paths[:1]
 
         def plan(start: Nodes) -> Nodes:
-            return reduce(lambda a, b: Combine("or", a, b), [path.plan(start) for path in chosen])
+            return union(path.plan(start) for path in chosen)
 
         return Found(plan, confidence)
 

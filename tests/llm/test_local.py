@@ -119,3 +119,12 @@ def test_the_size_is_told_before_the_download(tmp_path, monkeypatch):
         model_folder(SMALLEST, stop)
     assert told == [f"Downloading {SMALLEST} (0.27 GB, once)"]
     assert not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_a_long_search_keeps_few_predictions_and_scores_the_same(smallest, monkeypatch):
+    monkeypatch.setattr("llmkg.llm.tree.KEPT_PREDICTIONS", 2)
+    prompt = Prompt((), "Some numbers:")
+    choices = [Choice([" odd", " even"], f" {number} is") for number in (*range(8), 0)]
+    scores = [smallest.choose(prompt, [choice])[0] for choice in choices]
+    assert len(smallest._prefixes.tree(prompt)._predictions) <= 3
+    assert scores[-1] == pytest.approx(scores[0], abs=1e-3)

@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from itertools import product
 
 from llmkg.graph.facts import Entity, Node
 from llmkg.graph.labels import relation_label
-from llmkg.graph.plan import Combine, Follow, Having, Nodes, OfType, Step
+from llmkg.graph.plan import Having, Nodes, OfType, Step, along, union
 from llmkg.graph.wording import wording_of
 from llmkg.qa.drafting.kinds import Kinds
 from llmkg.qa.drafting.profiles import Form, Profile
@@ -31,17 +30,12 @@ class Link:
     form: Form | None
     profile: Profile = field(compare=False)
     mutual: bool = False
-    mixed: tuple[bool, bool] = (
-        False,
-        False,
-    )  # Other kinds may stand at its source, and its target.
+    mixed: tuple[bool, bool] = False, False  # Other kinds may stand at its source, and its target.
     narrow: bool = False  # Another link leads to a wider kind, which has its target in it.
     twin: bool = False  # It leads to a second thing beside the one that the same link led to.
 
     def follow(self, source: Nodes, backwards: bool = False) -> Nodes:
-        step = self.step.reversed() if backwards else self.step
-        nodes = Follow(source, step)
-        return Combine("or", nodes, Follow(source, step.reversed())) if self.mutual else nodes
+        return along(source, self.step.reversed() if backwards else self.step, self.mutual)
 
     @property
     def names_its_target(self) -> bool:
@@ -179,7 +173,3 @@ def usual_namings(kind: str) -> tuple[str, ...]:
 def pieces(*names: str) -> tuple[str, ...]:
     """Spell a chain of columns word by word, so that the model is asked about each."""
     return tuple(piece for name in names for piece in re.findall(r"[._][^._]*", f".{name}"))
-
-
-def union(sets: Iterable[Nodes]) -> Nodes:
-    return reduce(lambda left, right: Combine("or", left, right), sets)

@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeVar
 
 from llmkg.graph import plan as p
 from llmkg.graph.facts import Value
-from llmkg.graph.plan import Combine, Each, Nodes, Number, Plan
-from llmkg.qa.drafting.catalogue import Catalogue, union
+from llmkg.graph.plan import Combine, Each, Nodes, Number, Plan, union
+from llmkg.qa.drafting.catalogue import Catalogue
 from llmkg.qa.drafting.query import (
     Clause,
     Condition,
