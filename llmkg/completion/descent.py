@@ -12,6 +12,7 @@ from llmkg.completion.presets import Recipe
 from llmkg.graph.numbered import Ints
 from llmkg.llm.devices import has_bfloat16
 
+_GRAIN = 128
 _LEAST_STEPS = 32  # In an epoch. A small graph gets smaller batches.
 
 
@@ -105,7 +106,7 @@ class _Sampler:
         draws = np.bincount(self._typed, shares, nodes) + np.bincount(
             rows[:, ::2].ravel(), None, nodes
         )
-        expected = draws * batch / len(rows) + negatives / nodes
+        expected = draws * batch / len(rows) + (negatives + _GRAIN / 2) / nodes
         self._rarity = -np.log(-np.expm1(-expected)).astype(np.float32)
 
     def draw(
@@ -118,6 +119,9 @@ class _Sampler:
         typed = self._typed[random.integers(self._ranges[steps], self._ranges[steps + 1])]
         anything = random.integers(self._nodes, size=self._size)
         drawn = np.unique(np.concatenate([batch[:, ::2].ravel(), typed, anything]))
+        # PyTorch compiles and keeps a kernel for each shape, so the sizes are made few.
+        spare = np.setdiff1d(random.integers(self._nodes, size=8 * _GRAIN), drawn)
+        drawn = np.union1d(drawn, random.permutation(spare)[: -len(drawn) % _GRAIN])
         return drawn, self._rarity[drawn]
 
 

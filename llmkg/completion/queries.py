@@ -1,5 +1,6 @@
 """Read HEAD RELATION TAIL, in which a blank stands for what is wanted."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,23 @@ def parsed(
     """Give a source and a step or, for several blanks, the sources of each step in question."""
     if len(query) != 3 or not all(isinstance(text, str) for text in query):
         raise InputError("A query is three texts: a head, a relation and a tail.")
+    try:
+        return _resolved(query, resolver, graph)
+    except InputError:
+        if (tidy := [*map(_tidied, query)]) == [*query]:
+            raise
+        return _resolved(tidy, resolver, graph)
+
+
+def _tidied(text: str) -> str:
+    """Undo what a spreadsheet or a paste adds. A name that really has it was found before."""
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    return text[1:-1].replace('""', '"') if text[1:] and text[0] == text[-1] == '"' else text
+
+
+def _resolved(
+    query: Sequence[str], resolver: Resolver, graph: Numbered
+) -> tuple[int, int] | dict[int, Ints]:
     head, relation, tail = (None if text.strip() in BLANKS else text for text in query)
     if head is not None and tail is not None:
         raise InputError("Put _ in the place of the head or of the tail, whichever is wanted.")

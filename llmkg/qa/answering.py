@@ -116,7 +116,7 @@ class Answerer:
             status="answered",
             answers=result.nodes,
             value=result.value,
-            columns=proposal.columns[-len(plan.columns) :] if isinstance(plan, Table) else (),
+            columns=proposal.columns if isinstance(plan, Table) else (),
             rows=result.rows,
             evidence=behind.facts,
             evidence_truncated=behind.truncated,

@@ -20,7 +20,7 @@ SECOND_TRY = 0.8  # The confidence that a query needs where a path was refused.
 SURE_PATH = 0.78  # Below it a query is tried too, where types give that more to go by.
 _BEYOND_PATHS: set[Cue] = {
     "not", "rank", "average", "sum", "compare", "spelling", "each", "share", "gap", "whether",
-    "or", "and", "detail",
+    "or", "and", "columns", "detail",
 }  # fmt: skip
 
 

@@ -44,6 +44,11 @@ def test_a_batch_keeps_its_order_and_gives_what_single_queries_do(graph):
     assert [c.id for c in last.candidates] == [c.id for c in graph.complete(*queries[2]).candidates]
 
 
+@pytest.mark.parametrize("query", [(" Ada ", "works\xa0at", " _"), ('"Ada"', '"works at"', '"_"')])
+def test_a_query_as_a_spreadsheet_saves_it_gives_the_same(graph, query):
+    assert graph.complete(*query).candidates == graph.complete("Ada", "works at", "_").candidates
+
+
 @pytest.mark.parametrize(
     ("query", "cause"),
     [

@@ -9,8 +9,8 @@ from llmkg.qa.drafting.amounts import NUMBER_WORDS
 from llmkg.qa.linking.english import FUNCTION
 
 Cue = Literal[
-    "all", "and", "average", "bound", "compare", "count", "detail", "each", "gap", "not", "or",
-    "rank", "share", "spelling", "sum", "text", "whether",
+    "all", "and", "average", "bound", "columns", "compare", "count", "detail", "each", "gap",
+    "not", "or", "rank", "share", "spelling", "sum", "text", "whether",
 ]  # fmt: skip
 _NO_SUPERLATIVE = (
     "(inter|requ|for|cont|prot|harv|manif|sugg|inv|arr|hon|mod|dig|conqu|qu|gu|ch|cr|pri|temp"
@@ -28,6 +28,7 @@ _CUES: dict[Cue, str] = {
     "and": "and|both|but|along with|as well as|with (its|their|his|her)",
     "average": "average[ds]?|avg|mean|typical(ly)?",
     "bound": r"over|under|between|from|up to|within|plus|pre|post|earlier|later|beyond|past|prior",
+    "columns": "with (its|their|his|her)|and (what|when|where|who(?= \\w+ (it|them)))",
     "compare": r"than|more|less|fewer|above|below|before|after|since|until|exceed\w*",
     "count": "how many|number of|count|how often",
     "each": "each|per|breakdown|broken down|break down|grouped"

@@ -132,8 +132,9 @@ class Grammar:
             yield Option(
                 (" ,",), merit, partial(self._subjects, draft, _PER_THING, False, self._column)
             )
-        yield Option((" WHERE",), 0.0, partial(self._condition, draft, False))
-        yield from self._ending(draft)
+        debt = self.merit.of_columns(query)
+        yield Option((" WHERE",), debt, partial(self._condition, draft, False))
+        yield Option((), debt, partial(self._ending, draft))
 
     def _condition(self, draft: Draft, alternative: bool) -> Options:
         for negated in (False, True):

@@ -51,12 +51,17 @@ def plan_of(query: Query, catalogue: Catalogue) -> Plan:
     tree = _Tree(query, catalogue)
     if not columns:
         return tree.value(first, None)
-    assert isinstance(first, Field)
-    # Values are grouped by only if something is computed for each.
-    grouped = not first.qualifier and any(isinstance(column, Measure) for column in columns)
-    rows = first.route if grouped else common(*(field_of(each).owner for each in query.columns))
-    shown = columns if Field(rows) == first else query.columns
+    rows, shown = table_of(query)
     return p.Table(tree.at(rows), tuple(tree.value(each, (rows, Each())) for each in shown))
+
+
+def table_of(query: Query) -> tuple[Route, list[Subject]]:
+    """Give the place that has a row for each of its things, and the columns beside those."""
+    first = field_of(query.columns[0])
+    # Values are grouped by only if something is computed for each.
+    grouped = not first.qualifier and any(isinstance(each, Measure) for each in query.columns)
+    rows = first.route if grouped else common(*(field_of(each).owner for each in query.columns))
+    return rows, [each for each in query.columns if each != Field(rows)]
 
 
 def _whether(query: Query, catalogue: Catalogue) -> Plan:

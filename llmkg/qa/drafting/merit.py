@@ -131,6 +131,11 @@ class Merit:
         is_text = field.form == "text" and not field.qualifier
         return self.of({"idle": is_text and self._nearness(field.route[-1]) < UNRELATED})
 
+    def of_columns(self, query: Query) -> float:
+        """Charge for a missing column at once. After the conditions it is too late to mend."""
+        asked = "columns" in self._parts.cues and not self._parts.cues & {"compare", "bound"}
+        return self.of({"missed": asked and not query.columns[1:]})
+
     def of_uses(self, draft: Draft, uses: Iterable[Use]) -> float:
         again = [overlaps(use.span, (old.span for old in draft.uses)) for use in uses]
         return self.of({"reused": sum(again), "used": again.count(False)})

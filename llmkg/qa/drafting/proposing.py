@@ -10,7 +10,7 @@ from llmkg.graph.protocol import Graph
 from llmkg.qa.drafting.conditions import Use
 from llmkg.qa.drafting.cues import words_for
 from llmkg.qa.drafting.drafter import Drafted
-from llmkg.qa.drafting.joining import plan_of
+from llmkg.qa.drafting.joining import plan_of, table_of
 from llmkg.qa.drafting.parts import Parts
 from llmkg.qa.drafting.query import Like, Measure, Query, Subject
 from llmkg.qa.linking.mentions import Match
@@ -43,7 +43,7 @@ def propose(graph: Graph, parts: Parts, drafted: Drafted, threshold: float) -> P
     if drafted.missed or drafted.confidence < threshold:
         left = [*words_for(drafted.missed, parts.wording), *map(parts.typed, drafted.unused)]
         doubt = f"No plan could express {' and '.join(map(repr, left))}." if left else NO_PLAN
-    columns = tuple(_heading(query, column) for column in query.columns)
+    columns = tuple(_heading(query, column) for column in table_of(query)[1])
     return Proposal(plan(), drafted.confidence, namings, doubt, columns)
 
 

@@ -299,3 +299,10 @@ def test_which_one_means_one_of_the_last_answers(fleet):
 def test_within_includes_its_bound(fleet):
     answer = fleet("Ships with a tonnage within 150", "ship WHERE ship.tonnage < 150")
     assert {node.id for node in answer.answers} == {"Auk", "Tern"}
+
+
+@pytest.mark.parametrize("columns", ["ship , ship.built", "ship.built , ship"])
+def test_a_rows_own_thing_is_no_column(fleet, columns):
+    answer = fleet("Norvik's ships with their year", f"{columns} WHERE company = 'Norvik'")
+    assert answer.columns == ("built",)
+    assert [[cell[0].label for cell in row] for row in answer.rows] == [["1998"], ["2005"]]
