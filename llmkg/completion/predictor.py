@@ -39,6 +39,7 @@ from llmkg.rules.mining import Miner
 from llmkg.sqlite import stamp_of
 
 MAX_TOP = 10_000
+MAX_RELATIONS = 5_000  # Some counts are kept for every pair of them.
 _BRIDGES = 3
 
 
@@ -52,6 +53,9 @@ class Predictor:
 
     @cached_property
     def numbered(self) -> Numbered:
+        if not 0 < (count := len(self._graph.relations())) <= MAX_RELATIONS:
+            many = f"{count:,} relations, and the limit for this is {MAX_RELATIONS:,}"
+            raise InputError(f"The graph has {many if count else 'no facts to go by'}.")
         self._models.progress("Reading the graph")
         return Numbered.read(self._graph.batches())
 
@@ -98,8 +102,6 @@ class Predictor:
     @torch.random.fork_rng(devices=[])  # Training seeds it.
     def fit(self, training: Training, valid: Sequence[Batch] | None) -> Fitted:
         graph = self.numbered
-        if not len(graph.facts):
-            raise InputError("The graph has no facts to learn from.")
         if valid is None:
             return training.fit(graph, self.state)
         own, wider = Numbered.read(valid), self.widened(valid)
@@ -151,8 +153,8 @@ class Predictor:
         return [r if isinstance(r, InputError) else Completion(tuple(r), *marks) for r in results]
 
     def mined(self) -> Rulebook:
-        self._models.progress("Mining rules")
         miner = Miner(self.numbered, self.preset.rules)
+        self._models.progress("Mining rules")
         return Rulebook(miner, miner.mine())
 
     def beyond(self, node: Node, step: Step) -> Sequence[Candidate]:

@@ -25,6 +25,7 @@ from llmkg.progress import Progress
 from llmkg.rules.mining import Chains, Miner
 
 LEAST_HELD_OUT = 30  # Facts. With fewer, no ranker is fitted.
+_TABLE = 2**27  # Numbers in all. A very large graph gets shorter vectors.
 _ROUNDS, _ENOUGH = 4, 1000  # A small graph holds facts out again, until it has had so many.
 # The share of the time by which each stage ends.
 _RULES, _TEXT, _READER, _STRUCTURE, _LISTS, _RANKER = 0.1, 0.25, 0.32, 0.62, 0.75, 0.85
@@ -90,6 +91,7 @@ class Training:
             self._train("text", graph, _READER, partial(Reader, vectors))
         if "embeddings" in signals:
             kind, size = MODELS[preset.embeddings.model], preset.embeddings.dimension
+            size = min(size, max(_TABLE // len(graph) // 32, 1) * 32)
             self._train(
                 "embeddings", graph, _STRUCTURE, lambda n: kind.untrained(len(graph), n, size)
             )

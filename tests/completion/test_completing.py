@@ -2,12 +2,14 @@ import json
 from dataclasses import astuple
 
 import pytest
+from hypothesis import given, settings
 
 import llmkg
 from llmkg.cli import main
 from llmkg.completion.model import FILE
 from tests.completion import towns
 from tests.models import Scripted
+from tests.rules.graphs import FACTS
 
 KNOWN = {*towns.facts()}
 
@@ -158,3 +160,23 @@ def test_a_damaged_model_is_refused_by_name(store, graph):
     (store / FILE).write_bytes((store / FILE).read_bytes()[:999])
     with pytest.raises(llmkg.StoreError, match="llmkg train"):
         graph.complete("Ada", "speaks")
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(FACTS)
+def test_any_small_graph_gives_only_new_facts_with_true_evidence(tmp_path_factory, facts):
+    graph = llmkg.open(towns.write(tmp_path_factory.mktemp("any") / "g.tsv", facts), header="no")
+    head, relation, tail = facts[0]
+    queries = [(head, relation, "_"), ("_", relation, tail), (head, "_", "_"), ("_", "_", "_")]
+    for candidate in (c for found in graph.complete_each(queries) for c in found.candidates):
+        assert triple(candidate.fact) not in facts
+        assert 0 < candidate.probability < 1
+        assert {triple(f) for reason in candidate.evidence for f in reason.facts} <= {*facts}
+    assert all(item.details["support"] >= 2 for item in graph.mine_rules(support=2))
+
+
+def test_an_empty_graph_is_refused_by_its_cause(store, graph):
+    graph.remove_each(KNOWN)
+    for verb in (graph.train, graph.mine_rules, lambda: graph.complete("_", "_", "_")):
+        with pytest.raises(llmkg.InputError, match="no facts"):
+            verb()
