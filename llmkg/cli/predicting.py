@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from llmkg.cli import predictions, render
@@ -36,6 +37,12 @@ def complete(options: Namespace, terminal: Terminal) -> None:
         raise InputError(
             "Give either HEAD RELATION TAIL, with _ for what is wanted, or --queries FILE."
         )
+    if (
+        options.output
+        and options.queries
+        and Path(options.output).resolve() == options.queries.resolve()
+    ):
+        raise InputError(f"{options.output} holds the queries. Name another file.")
     graph = opened(options.graph, options, terminal)
     lines = [*read_fields(options.queries, 3)] if options.queries else [(0, query)]
     results = graph.complete_each((q for _, q in lines if isinstance(q, list)), top=options.top)

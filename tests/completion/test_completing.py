@@ -133,6 +133,7 @@ def test_the_command_line_writes_and_queues_what_it_finds(store, preset, tmp_pat
     assert found["candidates"][0].keys() >= {"id", "label", "score", "probability", "evidence"}
     assert ("line 2" in short["error"], "line 3" in unknown["error"]) == (True, True)
     assert llmkg.open(tmp_path / "out.csv").info().facts == 2
+    assert main(["complete", str(store), "--queries", str(queries), "--output", str(queries)]) == 2
     first, _ = run("review", "list", store, "--kind", "fact")
     assert run("review", "accept", store, first["id"])[0]["status"] == "accepted"
     assert llmkg.open(store).info().facts == len(KNOWN)
