@@ -36,7 +36,7 @@ class Settings:
     device: str = _option("auto", "where it runs: auto, cpu, cuda, cuda:1, mps")
     preset: str = _option("default", "the method: default, tog, kicgpt and others, or a TOML file")
     prompts: str = _option("", "a folder of templates that override the shipped ones")
-    no_llm: bool = _option(False, "use the text encoder alone: fast, and often wrong")
+    no_llm: bool = _option(False, "use no language model; `ask` is then often wrong")
     timeout: float = _option(60.0, "seconds to wait for a query or a request", "connecting")
     name_properties: str = _option(
         "", "what names Neo4j's nodes, as title or Person=first+last,Film=title", "connecting"
