@@ -17,7 +17,6 @@ from llmkg.qa.proposal import NO_PLAN, Proposal
 
 MAX_TOPICS = 2  # Each alternative costs a search.
 SECOND_TRY = 0.8  # The confidence that a query needs where a path was refused.
-SURE_PATH = 0.78  # Below it a query is tried too, where types give that more to go by.
 _BEYOND_PATHS: set[Cue] = {
     "not", "rank", "average", "sum", "compare", "spelling", "each", "share", "gap", "whether",
     "or", "and", "columns", "detail",
@@ -52,7 +51,8 @@ class Planner:
             return self._draft(parts) if followed.doubt else followed
         if followed.conditions:
             return self._draft(replace(parts, required=[*parts.required, *followed.conditions]))
-        unsure = followed.confidence < SURE_PATH and self.parser.kinds.types
+        least = self.drafter.sure_path if self.drafter else 0
+        unsure = followed.confidence < least and self.parser.kinds.types
         if unsure or (followed.doubt and self.may_need_more(parts)):
             return _better(followed, self._draft(parts, only_hope=False))
         return followed
@@ -92,7 +92,8 @@ class Planner:
         if not self.drafter:
             return Proposal(doubt="This preset follows paths from one name, and nothing more.")
         drafts = self.drafter.drafts(parts)
-        if only_hope and (not drafts or drafts[0].missed or drafts[0].unused):
+        lacking = not drafts or drafts[0].missed or drafts[0].unused
+        if lacking and only_hope and self.drafter.retries:
             drafts = self.drafter.drafts(parts, thorough=True)
         if drafts:
             best = self.drafter.checked(parts, drafts[0])

@@ -38,7 +38,8 @@ _CUES: dict[Cue, str] = {
     "|nor|without|except|excluding|other than|apart from|aside from|besides|outside|non|lacks?"
     "|lacking|missing",
     "or": "or|either",
-    "rank": "most|least|top|bottom|best|worst|first|last|sort|sorted|rank(ed)?|max(imum)?"
+    "rank": "most|least|top|bottom|best|worst|first|last|sort(?! of)|sorted|rank(ed)?"
+    "|max(imum)?"
     r"|min(imum)?|ordered by(?= (?!x\b))|(ascend|descend|increas|decreas)ing|alphabetical(ly)?"
     rf"|(?!{_NO_SUPERLATIVE}\b)[a-z]{{3,}}est",
     "share": "percent(age)?|share of|fraction|proportion",

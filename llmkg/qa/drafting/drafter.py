@@ -69,6 +69,8 @@ class Drafter:
     ) -> None:
         self._width, self._own = settings.width, settings.query
         self.threshold: float = settings.threshold * self._own["leniency"]
+        self.sure_path: float = self._own["sure_path"]
+        self.retries: bool = self._own["retry"]
         self._parser, self._asker, self._precedents = parser, asker, precedents
         self._tabulator = Tabulator(parser, schema, asker, settings)
         self._lifeless: dict[str, bool] = {}

@@ -306,3 +306,8 @@ def test_a_rows_own_thing_is_no_column(fleet, columns):
     answer = fleet("Norvik's ships with their year", f"{columns} WHERE company = 'Norvik'")
     assert answer.columns == ("built",)
     assert [[cell[0].label for cell in row] for row in answer.rows] == [["1998"], ["2005"]]
+
+
+def test_a_sort_of_thing_asks_for_no_sorting(fleet):
+    answer = fleet("What sort of flag has Skua?", 'the value ("flag") of X.')
+    assert [node.label for node in answer.answers] == ["Malta"]
