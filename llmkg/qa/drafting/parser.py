@@ -68,7 +68,7 @@ class Parser:
         required = [*sure, *quoted, *unknown, *(each.span for each in found if not each.in_words)]
         digits = (range(*each.span()) for each in re.finditer(r"\d+", question))
         required += [span for span in digits if not overlaps(span, [*required, *own])]
-        among = linking.among and self._name(linking.among)
+        among = self._name(linking.among) if linking.among else None
         return Parts(question, wording, mentions, names, found, texts, required, asked, lost, among)
 
     def located(self, parts: Parts) -> Parts:
