@@ -3,6 +3,8 @@
 from llmkg.llm.protocol import Usage
 
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ONE_SEARCH = "threshold = 0.0\nquery = { retry = false, sure_path = 0.0 }"
+"""A preset for that model, which is never sure, and so would search everything twice."""
 NO = -20.0
 
 

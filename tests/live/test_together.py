@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from llmkg.cli import main
-from tests.models import SMALLEST
+from tests.models import ONE_SEARCH, SMALLEST
 
 pytestmark = pytest.mark.live
 
@@ -27,7 +27,7 @@ def test_the_servers_give_what_one_process_gives(database, vllm_url, tmp_path, c
 
     questions, preset = tmp_path / "questions.jsonl", tmp_path / "always.toml"
     questions.write_text("".join(json.dumps({"question": each}) + "\n" for each in QUESTIONS))
-    preset.write_text("threshold = 0.0\nquery = { retry = false, sure_path = 0.0 }")
+    preset.write_text(ONE_SEARCH)
     asking = ["--questions", questions, "--preset", preset, "--timeout", 300]
     monkeypatch.setenv("LLMKG_API_KEY", "a-key-for-tests")
 

@@ -16,7 +16,7 @@ from llmkg.llm.prompts import Prompts
 from llmkg.llm.protocol import Choice, Prompt
 from llmkg.llm.served.connect import connect
 from llmkg.llm.served.model import Abilities
-from tests.models import SMALLEST
+from tests.models import ONE_SEARCH, SMALLEST
 
 pytestmark = pytest.mark.live
 
@@ -136,7 +136,7 @@ def test_the_address_needs_no_v1_and_the_model_has_to_exist(vllm, vllm_url):
 
 
 def test_the_plans_are_those_of_the_local_model(vllm, local, tmp_path):
-    (preset := tmp_path / "bold.toml").write_text("threshold = 0.0\n")
+    (preset := tmp_path / "bold.toml").write_text(ONE_SEARCH)
     graphs = [
         llmkg.open(COMPANY, language_model=each, preset=str(preset)) for each in (vllm, local)
     ]
