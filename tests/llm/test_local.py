@@ -127,4 +127,4 @@ def test_a_long_search_keeps_few_predictions_and_scores_the_same(smallest, monke
     choices = [Choice([" odd", " even"], f" {number} is") for number in (*range(8), 0)]
     scores = [smallest.choose(prompt, [choice])[0] for choice in choices]
     assert len(smallest._prefixes.tree(prompt)._predictions) <= 4
-    assert scores[-1] == pytest.approx(scores[0], abs=1e-3)
+    assert scores[-1] == pytest.approx(scores[0], abs=0.02)  # Inputs are rounded to 16 bits.
