@@ -78,9 +78,9 @@ class TypeSignal:
 
         return Look([], describe)
 
-    def fit(self, step: int, nodes: Ints | None = None) -> Floats:
+    def fit(self, step: int, nodes: Ints) -> Floats:
         """Give how often those with a node's roles have a step: the mean, and that of its log."""
-        roles, shares = self._roles if nodes is None else self._roles[nodes], self._shares[step]
+        roles, shares = self._roles[nodes], self._shares[step]
         totals = roles @ np.stack([shares, np.log(shares + _RARE)], 1)
         means: Floats = totals / np.diff(roles.indptr).clip(1)[:, None].astype(np.float32)
         return means

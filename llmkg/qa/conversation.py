@@ -72,11 +72,11 @@ def _narrowing(question: str, after: Answer, linking: Linking, linker: Linker) -
     A model writes a far better query for that than for a question about a stand-in.
     """
     found, sets = _AMONG.match(question), _referents(after)
-    if not (found and sets and sets[0][1][1:] and isinstance(example := sets[0][1][0], Entity)):
+    if not (found and sets and sets[0][1][1:] and isinstance(sets[0][1][0], Entity)):
         return None
     if found["one"] and any(each.score >= SURE for each in linking.mentions):
         return None  # "Which one is older, Ana or Bo?" brings its own.
-    each = [{*type_labels(linker.graph, node).values()} for node in (example, *sets[0][1])]
+    each = [{*type_labels(linker.graph, node).values()} for node in sets[0][1]]
     noun = min(set.intersection(*each), default="thing")
     noun = noun if found["one"] == "one" else plural(noun)
     meant = f"{'How many' if found['count'] else 'Which'} {noun}{question[found.end() :]}"

@@ -103,7 +103,7 @@ class Miner:
         fit = (hits >= LEAST_SUPPORT) & ~itself
         bodies, hits = bodies[fit], hits[fit]
         supports = hits * graph.sizes[relation] / len(facts)
-        guess = supports / (self._paths(bodies, relation) + supports + DOUBT)
+        guess = supports / (self._paths(bodies) + supports + DOUBT)
         # Where many paths join one pair the guess is too low, so support alone gets a say too.
         ranks = [np.argsort(-own, kind="stable").argsort() for own in (guess, hits * guess**0.25)]
         best = np.argsort(np.minimum(*ranks) * (bodies[:, 1] >= 0), kind="stable")
@@ -139,7 +139,7 @@ class Miner:
         sizes = [2 * len(self.graph.relations) + 1] * LONGEST
         return np.asarray(np.ravel_multi_index(bodies.T + 1, sizes))
 
-    def _paths(self, bodies: Ints, relation: int) -> NDArray[np.float64]:
+    def _paths(self, bodies: Ints) -> NDArray[np.float64]:
         """Guess how many paths each body has, as if a step depended on the one before alone."""
         sizes = self.graph.sizes
         paths = sizes[bodies[:, 0] // 2].astype(np.float64)
