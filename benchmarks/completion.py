@@ -14,7 +14,7 @@ from remembering import ChooseOnly
 
 import llmkg
 from llmkg.api import trial
-from llmkg.evaluation.ranks import Figures
+from llmkg.bridging import predicted
 from llmkg.llm.local import LocalModel
 from llmkg.settings import DEFAULT_MODEL
 
@@ -47,7 +47,7 @@ def quality(options):
 
 def latency(name, run):
     """Time single queries through the Python API, each with ten candidates and their evidence."""
-    graph, rows = run.splits[0].graph, run.rows(1000)
+    graph, rows = run.splits.graph, run.splits.rows(1000)
     queries = [
         (graph.node(source).id, graph.relations[step // 2], "_")[:: -1 if step % 2 else 1]
         for source, step, _ in rows[(graph.degrees[rows[:, 0]] > 0)].tolist()
@@ -67,31 +67,27 @@ def latency(name, run):
 
 def language(options, name, run):
     """Compare the same queries with and without the model, by the weight that it earns."""
-    model, ranking = (
-        ChooseOnly(LocalModel(options.model), options.work / "scores.db"),
-        run.splits[0],
-    )
-
-    def reranker(ranking, weight):
-        own = run.predictor.reranker(ranking, weight)
-        return replace(own, asker=replace(own.asker, model=model))
-
-    weight = reranker(run.fitted.last.ranking, 1).earned(run.fitted.last.held, lambda stage: None)
-    every = run.rows(None)
+    model, ranking = remembering(options), run.ranking
+    with llmkg.open(run.predictor.workspace, language_model=model) as store:
+        rerank = store.predictor().reranker(ranking)
+    every = run.splits.rows(None)
     ends = ranking.graph.degrees[every[:, ::2]].min(1)
     samples = {"all": every, "few facts": every[ends <= np.quantile(ends, FEW_FACTS)]}
     for label, rows in samples.items():
         rows = rows[: options.limit]
-        alone = run.outcomes(rows).ranks
-        for tried in dict.fromkeys([weight, 0.25]):
-            rerank = reranker(ranking, tried)
-            # An answer that is not put to the model keeps its rank.
-            ranks, near = alone.copy(), alone <= 2 * rerank.settings.candidates
-            ranks[near] = run.outcomes(rows[near], lambda b, r=rerank: r(ranking.ranked(b))).ranks
-            gains = 1 / ranks - 1 / alone
-            margin = 1.96 * gains.std() / len(gains) ** 0.5
-            figures = {"alone": Figures.of(alone).mrr, "gain": gains.mean(), "margin": margin}
-            show(set=name, of=label, queries=len(rows), earned=weight, weight=tried, **figures)
+        alone = 1 / run.outcomes(rows).ranks
+        # A model that has earned no weight is not used, but what it would do is shown.
+        gains = 1 / run.reranked(rows, replace(rerank, weight=rerank.weight or 0.25)) - alone
+        figures = {"alone": alone.mean(), "gain": gains.mean(), "margin": margin_of(gains)}
+        show(set=name, of=label, queries=len(rows), weight=rerank.weight, **figures)
+
+
+def remembering(options):
+    return ChooseOnly(LocalModel(options.model), options.work / "scores.db")
+
+
+def margin_of(gains):
+    return 1.96 * gains.std() / len(gains) ** 0.5
 
 
 def bridging(options):
@@ -99,27 +95,28 @@ def bridging(options):
     facts = facts_of(options.data / "metaqa/kb.tsv.gz")
     kept = np.random.default_rng(0).permutation(len(facts))[: len(facts) // 2]
     path = edge_list([facts[place] for place in sorted(kept)], options.work)
-    model = ChooseOnly(LocalModel(options.model), options.work / "scores.db")
-    graph = llmkg.open(path, workspace=options.work / "half-metaqa", language_model=model)
-    if not graph.complete(facts[kept[0]][0], facts[kept[0]][1]).calibrated:
-        show(**asdict(llmkg.open(path, workspace=graph.workspace).train()))
+    workspace = options.work / "half-metaqa"
+    if not (workspace / "completion.safetensors").exists():
+        show(**asdict(llmkg.open(path, workspace=workspace).train()))
+    graph = llmkg.open(path, workspace=workspace, language_model=remembering(options))
+    control = llmkg.open(path, workspace=workspace, no_llm=True).predictor().beyond
     questions = published(options.data / f"metaqa/1hop-{options.split}.jsonl.gz")[: options.limit]
-    hits = {
-        predict: np.array(
-            [
-                bool(found) and found[0].id in question.answers
-                for question in questions
-                for found in [graph.ask(question.text, predict=predict).answers]
-            ],
-            float,
-        )
-        for predict in (False, True)
-    }
-    gains = hits[True] - hits[False]
-    margin = 1.96 * gains.std() / len(gains) ** 0.5
-    show(
-        questions=len(gains), plain=hits[False].mean(), predicting=hits[True].mean(), margin=margin
-    )
+    hits = []
+    for question in questions:
+        plain = alone = worded = graph.ask(question.text)
+        if plain.status == "not_found":
+            alone = predicted(graph.graph, plain, control, 0)
+            worded = graph.ask(question.text, predict=True)
+        firsts = (found.answers[:1] for found in (plain, alone, worded))
+        hits.append([any(each.id in question.answers for each in own) for own in firsts])
+    plain, *others = np.array(hits, float).T
+    for name, own in zip(("the ranker alone", "with the model"), others, strict=True):
+        figures = {
+            "plain": plain.mean(),
+            "predicting": own.mean(),
+            "margin": margin_of(own - plain),
+        }
+        show(by=name, questions=len(hits), **figures)
 
 
 def main():

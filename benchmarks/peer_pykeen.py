@@ -11,6 +11,7 @@ from pykeen.evaluation import RankBasedEvaluator
 from pykeen.models import ComplEx
 from pykeen.training import LCWATrainingLoop
 from pykeen.triples import CoreTriplesFactory
+from torch.utils.data import DataLoader
 
 from llmkg.api import trial
 from llmkg.completion import embeddings
@@ -24,7 +25,7 @@ DIMENSION, BATCH = 256, 1024  # Complex numbers, and rows.
 class Peer:
     """ComplEx with inverse relations, N3 and cross-entropy over all entities."""
 
-    def __init__(self, graph, rate, penalty, dropout):
+    def __init__(self, graph, rate, penalty, dropout, loop=LCWATrainingLoop):
         self.triples = CoreTriplesFactory.create(
             torch.from_numpy(graph.facts).long(), len(graph), len(graph.relations), True
         )
@@ -41,7 +42,7 @@ class Peer:
         )
         self.model.entity_representations[0].dropout = torch.nn.Dropout(dropout)
         self.model.relation_representations[0].dropout = torch.nn.Dropout(dropout)
-        self.loop = LCWATrainingLoop(
+        self.loop = loop(
             model=self.model,
             triples_factory=self.triples,
             optimizer="adam",
@@ -56,7 +57,8 @@ class Peer:
         self.loop.train(
             self.triples, self.epochs, BATCH, continue_training=going_on, use_tqdm=False
         )
-        self.seconds += time.perf_counter() - began
+        self.seconds += (taken := time.perf_counter() - began)
+        return taken
 
     def mrr(self, facts, true):
         asked, known = (torch.from_numpy(each).long() for each in (facts, true))
@@ -66,19 +68,31 @@ class Peer:
         return found.get_metric("both.realistic.mrr")
 
 
+class OneVsAll(LCWATrainingLoop):
+    """A row for each fact, as in our loss. PyKEEN's own rows are distinct queries."""
+
+    def _create_training_data_loader(self, triples_factory, sampler, **options):
+        rows = triples_factory._add_inverse_triples_if_necessary(triples_factory.mapped_triples)
+
+        def batch(places):
+            targets = torch.zeros(len(places), triples_factory.num_entities)
+            targets[range(len(places)), rows[places, 2]] = 1
+            return {"pairs": rows[places, :2], "target": targets}
+
+        return DataLoader(range(len(rows)), collate_fn=batch, **options)
+
+
 def epochs(graph):
-    """PyKEEN's rows are distinct queries and ours are facts, so ours are more."""
     model = embeddings.ComplEx.untrained(len(graph), 2 * len(graph.relations), 2 * DIMENSION)
     ours = Descent(model, Recipe(0, 0, BATCH, len(graph), 0.07, 0.015))
-    peer, rows, seconds = Peer(graph, 0.01, 1e-6, 0), both_ways(graph.facts), []
+    peers = [Peer(graph, 0.01, 1e-6, 0, loop) for loop in (OneVsAll, LCWATrainingLoop)]
+    rows, seconds = both_ways(graph.facts), []
     for epoch in range(4):
-        before, began = peer.seconds, time.perf_counter()
+        began = time.perf_counter()
         [*ours.epoch(rows, epoch)]
-        own = time.perf_counter() - began
-        peer.train(1)
-        seconds.append((own, peer.seconds - before))
-    own, its = np.median(seconds[1:], 0)
-    show(our_seconds=own, our_rows=len(rows), peer_seconds=its)
+        seconds.append([time.perf_counter() - began, *(peer.train(1) for peer in peers)])
+    names = "our_seconds", "peer_seconds", "peer_seconds_by_distinct_query"
+    show(**dict(zip(names, np.median(seconds[1:], 0), strict=True)))
 
 
 def race(run, graph, test, true, minutes):
@@ -103,8 +117,7 @@ def main():
         if options.minutes:
             began, _ = time.perf_counter(), run.fitted
             show(our_training_seconds=time.perf_counter() - began)
-            ranking, test, true = run.splits
-            race(run, ranking.graph, test, true, options.minutes)
+            race(run, *run.splits, options.minutes)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ class ChooseOnly:
 
     def __init__(self, model, path):
         self.name, self.context, self.count_tokens = model.name, model.context, model.count_tokens
-        self._model, self._scores = model, sqlite3.connect(path, timeout=60, isolation_level=None)
+        self._model = model
+        self._scores = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
         self._scores.execute("PRAGMA journal_mode = WAL")
         self._scores.execute("CREATE TABLE IF NOT EXISTS scores (key PRIMARY KEY, score)")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import threading
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
     from llmkg.completion.predictor import Predictor
     from llmkg.completion.results import Candidate, Completion, Trained
     from llmkg.evaluation.completion import Trial
+    from llmkg.evaluation.rules import RuleTrial
+    from llmkg.evaluation.splits import Reader
     from llmkg.graph.batch import Batch
     from llmkg.llm.models import Models
     from llmkg.llm.protocol import LanguageModel
@@ -32,11 +33,14 @@ if TYPE_CHECKING:
     from llmkg.qa.assembly import Assembly
     from llmkg.qa.learning.learner import Learned
     from llmkg.qa.teaching.course import Taught
+    from llmkg.review.applying import Implied
+    from llmkg.review.curator import Curator, Mined
+    from llmkg.review.exchange import Exchanged
     from llmkg.review.queue import Item, Queue
 
 EVIDENCE = 100  # Facts.
 MINUTES = 30
-TOP = 10
+TOP, CASES = 10, 5
 SUPPORT, CONFIDENCE = 3, 0.5  # The least of a rule that is put up for review.
 _AT_ONCE = 4096  # Queries that are completed in one turn.
 AnyPath = str | Path
@@ -75,6 +79,7 @@ class KnowledgeGraph:
         own, self._reading = Path(workspace) if workspace else None, ReadOptions(**options)
         opened, self.workspace = open_graph(graph, own, self.settings, self._reading, progress)
         self._predictors: dict[tuple[str, str], Predictor] = {}
+        self._curator: Curator | None = None
         self.graph: Graph = opened
 
     def __enter__(self) -> Self:
@@ -167,18 +172,76 @@ class KnowledgeGraph:
                 results = self.predictor().complete(batch, top)
             yield from results
 
-    def mine_rules(self, *, support: int = SUPPORT, confidence: float = CONFIDENCE) -> list[Item]:
-        """Put the rules that reach a support and a PCA confidence in the queue, and list them."""
-        from llmkg.review.items import rule_item
-        from llmkg.rules.proposing import merit, propose
+    def mine_rules(
+        self,
+        *,
+        support: int = SUPPORT,
+        confidence: float = CONFIDENCE,
+        longest: int = 3,
+        every: bool = False,
+        minutes: float = MINUTES,
+    ) -> Mined:
+        """Queue the best rules that reach a support and a PCA confidence, or `every` one."""
+        from llmkg.rules.proposing import Wish
 
         with self._current():
-            book, relations = self.predictor().mined(), {r.id: r for r in self.graph.relations()}
-            rules = propose(book, support, confidence).items()
-            items = [rule_item(r, book.text(r, relations), m, merit(r, m)) for r, m in rules]
-        self.review.propose(items, instead_of="rule")
-        mined = {item.id for item in items}
-        return [item for item in self.review.items("rule") if item.id in mined]
+            return self.curator().mine(Wish(support, confidence, longest, every), minutes)
+
+    def add_rule(self, text: str) -> Item:
+        """Count a rule of your own, and put it in the queue."""
+        with self._current():
+            return self.curator().typed(text)
+
+    def show_rule(self, rule: str, *, top: int = CASES) -> Item:
+        """Count a rule afresh, by its id or its text, with `top` cases of each kind."""
+        with self._current():
+            return self.curator().show(rule, top)
+
+    def import_rules(self, file: AnyPath, *, format: str | None = None, who: str = "") -> Exchanged:
+        from llmkg.review.importing import import_rules
+        from llmkg.sources import local_path
+
+        with self._current():
+            return import_rules(
+                self.curator(), local_path(file), format, self._reading.encoding, who
+            )
+
+    def export_rules(
+        self, file: AnyPath, *, format: str | None = None, items: Sequence[Item] | None = None
+    ) -> Exchanged:
+        """Write all the queue's rules, or some `items` of it."""
+        from llmkg.review.exporting import export_rules
+
+        with self._current():
+            return export_rules(self.curator(), items, self._target(file), format)
+
+    def apply_rules(self, *ids: str, write: bool = False) -> Implied:
+        """Give the facts that accepted rules and predictions imply. `write` adds all or none."""
+        from llmkg.graph.store.writing import add
+        from llmkg.review.applying import implied
+
+        with self._changing() if write else self._current():
+            live = self.graph if isinstance(self.graph, LiveGraph) else None
+            takes_values = not live or live.layout(set()).loaded
+            found = implied(self.curator().numbered, self.review, ids, takes_values)
+            if not write:
+                return found
+            batch = found.batch()
+            return replace(found, written=live.add(batch) if live else add(self._store, [batch]))
+
+    def undo_apply(self, run: str | None = None) -> tuple[str, int]:
+        """Remove what a run of `apply_rules` wrote, by default the last. Give it, and a count."""
+        from llmkg.graph.store.writing import withdraw
+        from llmkg.review.applying import runs_in
+
+        with self._changing():
+            runs = runs_in(self.graph)
+            if (run := run or max(runs, default="")) not in runs:
+                known = f"It has those of {', '.join(runs)}." if runs else "Nothing was changed."
+                raise InputError(f"The graph has no facts from {run or '`rules apply`'}. {known}")
+            if isinstance(self.graph, LiveGraph):
+                return run, self.graph.withdraw(runs[run])
+            return run, withdraw(self._store, (source for _, source in runs[run]))
 
     def propose(self, candidates: Iterable[Candidate]) -> list[str]:
         """Put predicted facts in the queue, and give their ids there."""
@@ -198,6 +261,13 @@ class KnowledgeGraph:
 
         return Queue(self.workspace)
 
+    def curator(self) -> Curator:
+        from llmkg.review.curator import Curator
+
+        if not self._curator or self._curator.state != self.graph.state:
+            self._curator = Curator(self.graph, self.review, self.models, self.graph.state)
+        return self._curator
+
     def predictor(self, preset: str | None = None) -> Predictor:
         from llmkg.completion.predictor import Predictor
 
@@ -214,24 +284,26 @@ class KnowledgeGraph:
         entities: AnyPath | None = None,
         relations: AnyPath | None = None,
         lossy: bool = False,
-        predicted: Sequence[Candidate] | None = None,
+        predicted: Sequence[Candidate] | Implied | None = None,
     ) -> dict[str, int]:
         """Write the graph, or `predicted` facts, and count what `lossy` let the format drop."""
         from llmkg.graph.store.embedded import EmbeddedGraph
         from llmkg.graph.store.writing import add
         from llmkg.graph.writers.files import write_file
-        from llmkg.sources import local_path
 
-        tables = [local_path(name) if name else None for name in (entities, relations)]
-        for target in filter(None, (path := local_path(file), *tables)):
-            if self.path and target.exists() and target.samefile(self.path):
-                raise InputError(f"{target} is the graph itself. Name another file.")
+        path, tables = (
+            self._target(file),
+            [self._target(n) if n else None for n in (entities, relations)],
+        )
         with self._current(), TemporaryDirectory() as folder:
             graph = self.graph
             if predicted is not None:
                 from llmkg.completion.results import as_batch
 
-                return write_file(lambda: [as_batch(predicted)], path, format=format, lossy=lossy)
+                batch = (
+                    as_batch(predicted) if isinstance(predicted, Sequence) else predicted.batch()
+                )
+                return write_file(lambda: [batch], path, format=format, lossy=lossy)
             if isinstance(graph, LiveGraph):  # A writer reads twice, and needs the same both times.
                 add(folder, graph.batches(), self._progress)
                 graph = EmbeddedGraph(folder)
@@ -255,22 +327,22 @@ class KnowledgeGraph:
     def remove_each(self, triples: Iterable[Sequence[str]]) -> list[int | InputError]:
         """Remove facts in one change. Give for each how many went, or why its names are unclear."""
         from llmkg.graph.resolving import Resolver
-        from llmkg.graph.store.embedded import EmbeddedGraph
+        from llmkg.graph.store.writing import remove
 
-        if self.path and not self.path.is_dir():
-            raise InputError(
-                f"{self.path} is a file, which llmkg never changes. "
-                f"Make a store first: llmkg load {self.path} --into FOLDER"
-            )
-        with self._current():
-            resolver = Resolver(EmbeddedGraph(self.path) if self.path else self.graph)
+        with self._changing():
+            resolver = Resolver(self.graph)
             resolved: list[list[Triple] | InputError] = []
             for triple in triples:
                 try:
                     resolved.append(resolver.triples(*triple))
                 except InputError as error:
                     resolved.append(error)
-            gone = self._remove([f for each in resolved if isinstance(each, list) for f in each])
+            facts = [fact for each in resolved if isinstance(each, list) for fact in each]
+            gone = (
+                self.graph.remove(facts)
+                if isinstance(self.graph, LiveGraph)
+                else remove(self._store, facts)
+            )
         return [
             sum(gone.pop(fact, 0) for fact in each) if isinstance(each, list) else each
             for each in resolved
@@ -289,17 +361,38 @@ class KnowledgeGraph:
         title = self.path.name.partition(".")[0] if self.path else ""
         return Assembly(self.graph, self.workspace, self.models, title)
 
-    def _remove(self, triples: Sequence[Triple]) -> Counter[Triple]:
-        from llmkg.graph.store.embedded import EmbeddedGraph
-        from llmkg.graph.store.writing import remove
-
-        if isinstance(self.graph, LiveGraph):
-            return self.graph.remove(triples)
+    @property
+    def _store(self) -> Path:
         assert self.path
-        gone = remove(self.path, triples)
-        self.graph = EmbeddedGraph(self.path)
-        self.__dict__.pop("_assembly", None)
-        return gone
+        if not self.path.is_dir():
+            raise InputError(
+                f"{self.path} is a file, which llmkg never changes. "
+                f"Make a store first: llmkg load {self.path} --into FOLDER"
+            )
+        return self.path
+
+    def _target(self, file: AnyPath) -> Path:
+        from llmkg.sources import local_path
+
+        path = local_path(file)
+        if self.path and path.exists() and path.samefile(self.path):
+            raise InputError(f"{path} is the graph itself. Name another file.")
+        return path
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Take a turn on a store as it is now, and as it is afterwards."""
+        with self._current():
+            self._reopen()
+            yield
+            self._reopen()
+
+    def _reopen(self) -> None:
+        from llmkg.graph.store.embedded import EmbeddedGraph
+
+        if self.path and (latest := EmbeddedGraph(self._store)).state != self.graph.state:
+            self.graph = latest
+            self.__dict__.pop("_assembly", None)
 
     @contextmanager
     def _current(self) -> Iterator[None]:
@@ -348,20 +441,40 @@ def load(
 
 
 @contextmanager
-def trial(
-    dataset: AnyPath, *, minutes: float = math.inf, progress: Progress = silent, **options: Any
-) -> Iterator[Trial]:
+def trial(dataset: AnyPath, *, minutes: float = math.inf, **options: Any) -> Iterator[Trial]:
     """Open a data set for completion, in a workspace that is thrown away."""
-    from llmkg.evaluation.completion import Trial, dataset_files
-    from llmkg.graph.readers.files import read_files
+    from llmkg.evaluation.completion import Trial
 
-    files, model = dataset_files(Path(dataset)), options.pop("language_model", None)
+    with _data_set(dataset, 1, **options) as (graph, read):
+        yield Trial(graph.predictor(), read, graph.models.progress, minutes)
+
+
+@contextmanager
+def rule_trial(
+    dataset: AnyPath,
+    *,
+    split: str = "test",
+    keep: float = 1,
+    minutes: float = math.inf,
+    **options: Any,
+) -> Iterator[RuleTrial]:
+    """Open one for rules, with a share of its training facts."""
+    from llmkg.evaluation.rules import RuleTrial
+
+    with _data_set(dataset, keep, **options) as (graph, read):
+        yield RuleTrial(graph.curator(), read, split, minutes)
+
+
+@contextmanager
+def _data_set(
+    dataset: AnyPath, keep: float, progress: Progress = silent, **options: Any
+) -> Iterator[tuple[KnowledgeGraph, Reader]]:
+    from llmkg.evaluation.splits import DataSet
+    from llmkg.graph.store.writing import add
+
+    model, reading = options.pop("language_model", None), {**options}
+    Settings.taken_from(reading)
+    data = DataSet(Path(dataset), ReadOptions(**reading), keep)
     with TemporaryDirectory() as folder:
-        tables = files.get("entities"), files.get("relations")
-        load(files["train"], folder, entities=tables[0], relations=tables[1], **options)
-        graph = KnowledgeGraph(folder, language_model=model, progress=progress, **options)
-
-        def read(split: str) -> list[Batch] | None:
-            return [*read_files([files[split]], graph._reading)] if split in files else None
-
-        yield Trial(graph.predictor(), read, progress, minutes)
+        add(folder, data("train") or [])
+        yield KnowledgeGraph(folder, language_model=model, progress=progress, **options), data

@@ -12,7 +12,7 @@ from llmkg.qa.answer import Answer
 
 _SOURCES, _BRIDGES, _GAPS = 10, 3, 2
 _RIVAL = 0.5  # A candidate with this share of the best one's probability is taken too.
-Predict = Callable[[Node, Step], Sequence[Candidate]]
+Predict = Callable[[Node, Step, int], Sequence[Candidate]]
 Bridged = tuple[Nodes, tuple[Fact, ...]]
 """A plan with predicted nodes in the place of some steps, and the facts that lead to them."""
 
@@ -44,9 +44,8 @@ def _bridged(graph: Graph, plan: Nodes, predict: Predict, gaps: int = _GAPS) -> 
     for gap in (each for each in steps if gaps and not (each.during or each.where or each.to)):
         if graph.run(Exists(gap)).value:
             continue
-        found = [
-            c for node in graph.run(gap.source).nodes[:_SOURCES] for c in predict(node, gap.step)
-        ]
+        sources = graph.run(gap.source).nodes[:_SOURCES]
+        found = [each for node in sources for each in predict(node, gap.step, _BRIDGES)]
         found.sort(key=lambda candidate: -candidate.probability)
         for candidate in (
             c for c in found[:_BRIDGES] if c.probability >= _RIVAL * found[0].probability

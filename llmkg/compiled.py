@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 from numba import config, njit
 
+THREADS: int = config.NUMBA_NUM_THREADS
 T = TypeVar("T")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,10 +29,10 @@ def vectorised(function: F) -> F:
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Give the results in order. Few are under way at a time, so the caller may stop at any one."""
-    threads, running = config.NUMBA_NUM_THREADS, deque[Future[R]]()
-    with ThreadPoolExecutor(threads) as pool:
+    running = deque[Future[R]]()
+    with ThreadPoolExecutor(THREADS) as pool:
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > 4 * threads:
+            if len(running) > 4 * THREADS:
                 yield running.popleft().result()
         yield from (each.result() for each in running)

@@ -1,4 +1,4 @@
-{# What `load` and `remove` send. Nothing else in llmkg writes to a database. #}
+{# What `load`, `remove`, `rules apply` and `rules undo` send. Nothing else in llmkg writes to a database. #}
 
 {% macro constraint(label, key) %}
 CREATE CONSTRAINT {{ ("llmkg" ~ label) | id }} IF NOT EXISTS
@@ -63,10 +63,16 @@ FOREACH (_ IN CASE WHEN fits THEN [1] END |
 RETURN sum(CASE WHEN fits THEN size(new) END), collect(CASE WHEN NOT fits THEN row[0] END)
 {% endmacro %}
 
-{% macro relationships(relation, caption, may_be_property) %}
+{# `placed` rows hold element ids, and so may name the database's own nodes. #}
+{% macro relationships(relation, caption, may_be_property, placed=false) %}
+{% if placed %}
+UNWIND $rows AS row
+MATCH (n) WHERE elementId(n) = row.head
+{% else %}
 {{ turn() }}
 UNWIND $rows AS row
 MATCH (n:_Entity {id: row.head})
+{% endif %}
 {% if caption %}
 WITH n, row, row.tail AS value
 {% if may_be_property %}
@@ -74,6 +80,8 @@ WHERE NOT (coalesce(row.has._start, row.has._end, row.has._qualifiers) IS NULL
   AND any(old IN coalesce([] + n.{{ relation | id }}, []) WHERE old = value AND valueType(old) = valueType(value)))
 {% endif %}
 MERGE (m:_Value {key: row.key}) ON CREATE SET m.value = value, m.text = {{ caption }}
+{% elif placed %}
+MATCH (m) WHERE elementId(m) = row.tail
 {% else %}
 MATCH (m:_Entity {id: row.tail})
 {% endif %}
@@ -86,13 +94,22 @@ SET r = row.has
 RETURN count(r)
 {% endmacro %}
 
-{% macro unlink(relation) %}
-MATCH (n)-[r:{{ relation | id }}]->(m)
-WHERE elementId(n) = $head AND (elementId(m) IN $places OR (m:_Value AND m.value = $value))
+{% macro delete() %}
 DELETE r
 WITH m, count(*) AS gone
 FOREACH (_ IN CASE WHEN m:_Value AND NOT EXISTS { (m)--() } THEN [1] END | DELETE m)
 RETURN sum(gone)
+{% endmacro %}
+
+{% macro unlink(relation) %}
+MATCH (n)-[r:{{ relation | id }}]->(m)
+WHERE elementId(n) = $head AND (elementId(m) IN $places OR (m:_Value AND m.value = $value))
+{{ delete() }}
+{% endmacro %}
+
+{% macro withdraw(relation) %}
+MATCH ()-[r:{{ relation | id }}]->(m) WHERE r._source IN $sources
+{{ delete() }}
 {% endmacro %}
 
 {% macro unset(relation) %}

@@ -19,7 +19,8 @@ from llmkg.cli.predicting import complete as complete
 from llmkg.cli.predicting import evaluate_completion
 from llmkg.cli.predicting import train as train
 from llmkg.cli.reviewing import review as review
-from llmkg.cli.reviewing import rules as rules
+from llmkg.cli.rules import evaluate_rules
+from llmkg.cli.rules import rules as rules
 from llmkg.cli.terminal import Terminal
 from llmkg.errors import GraphFileError, InputError, LlmkgError, QuestionError, SlowQueryError
 
@@ -138,8 +139,8 @@ def remove(options: Namespace, terminal: Terminal) -> None:
 
 
 def evaluate(options: Namespace, terminal: Terminal) -> None:
-    if options.task == "completion":
-        evaluate_completion(options, terminal)
+    if options.task != "qa":
+        (evaluate_rules if options.task == "rules" else evaluate_completion)(options, terminal)
         return
     from llmkg.evaluation.qa import attempt, dataset_files, read_examples, report
 

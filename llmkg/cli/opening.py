@@ -19,3 +19,7 @@ def opened(graph: str | Path, options: Namespace, terminal: Terminal) -> llmkg.K
 def chosen(options: Namespace) -> dict[str, Any]:
     names = {field.name for field in (*fields(Settings), *fields(ReadOptions))}
     return {name: value for name, value in vars(options).items() if name in names}
+
+
+def labels_of(graph: llmkg.KnowledgeGraph) -> dict[str, str]:
+    return {relation.id: relation.label for relation in graph.graph.relations()}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from llmkg.api import CONFIDENCE, EVIDENCE, MINUTES, SUPPORT, TOP
+from llmkg.api import CASES, CONFIDENCE, EVIDENCE, MINUTES, SUPPORT, TOP
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.settings import Settings
 
@@ -79,18 +79,24 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     complete.add_argument("--output", metavar="FILE", help="write the facts as a graph file too")
     complete.add_argument("--review", action="store_true", help="put them in the review queue too")
 
-    rules = verb("rules", "rules", "mine rules for review, or list them with their measures")
-    rules.add_argument("action", choices=["mine", "list"])
+    rules = verb("rules", "rules", "mine, read, exchange and apply rules")
+    actions = ["mine", "list", "show", "add", "import", "export", "apply", "undo"]
+    rules.add_argument("action", choices=actions)
     _add_graph(rules)
     rules.add_argument(
-        "--support", type=_count, default=SUPPORT, help=f"the least (default: {SUPPORT})"
+        "given",
+        metavar="WHAT",
+        nargs="*",
+        help="show, add: a rule; import, export: a file; apply: ids; undo: a run",
     )
     rules.add_argument(
-        "--confidence",
-        type=float,
-        default=CONFIDENCE,
-        help=f"the least, by PCA (default: {CONFIDENCE})",
+        "--top", type=_count, default=CASES, metavar="K", help="show: cases of each kind"
     )
+    rules.add_argument(
+        "--as", dest="syntax", metavar="FORMAT", help="of the file, where its name does not say"
+    )
+    rules.add_argument("--write", action="store_true", help="apply: change the graph")
+    rules.add_argument("--output", metavar="FILE", help="apply: write the facts as a graph file")
 
     review = verb("review", "review", "decide on mined rules and predicted facts")
     review.add_argument("action", choices=["list", "accept", "reject", "comment", "undo", "start"])
@@ -98,8 +104,11 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     review.add_argument("ids", metavar="ID", nargs="*")
     review.add_argument("--kind", choices=["rule", "fact"], help="list only these")
     review.add_argument("--comment", default="", help="kept with the decision")
-    review.add_argument("--who", default="", help="the reviewer (default: your login name)")
     for lister in (rules, review):
+        lister.add_argument("--who", default="", help="the reviewer (default: your login name)")
+        lister.add_argument(
+            "--all", action="store_true", help="folded rules too, and with no limit"
+        )
         lister.add_argument(
             "--status", choices=["pending", "accepted", "rejected"], help="list only these"
         )
@@ -131,15 +140,35 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     remove.add_argument("--triples", type=Path, metavar="FILE", help="a fact on each line, as TSV")
 
     evaluate = verb("eval", "evaluate", "measure quality and cost on a data set")
-    evaluate.add_argument("task", choices=["qa", "completion"])
+    evaluate.add_argument("task", choices=["qa", "completion", "rules"])
     evaluate.add_argument("dataset", type=Path, metavar="DATASET_FOLDER", help="see docs/cli.md")
-    evaluate.add_argument("--split", default="test", help="the question files (default: test)")
+    evaluate.add_argument(
+        "--split", default="test", help="the questions, or the facts for rules (default: test)"
+    )
     evaluate.add_argument("--limit", type=_count, metavar="N", help="a sample of the queries")
     evaluate.add_argument("--seed", type=int, default=0, help="for that sample (default: 0)")
     evaluate.add_argument("--workspace", metavar="DIR", help="where to keep the graph's indexes")
 
     evaluate.add_argument(
         "--ablate", action="store_true", help="completion without each signal too"
+    )
+    evaluate.add_argument(
+        "--keep", type=float, default=1, metavar="SHARE", help="of the training facts, for rules"
+    )
+    for miner in (rules, evaluate):
+        group = miner.add_argument_group("mining")
+        group.add_argument(
+            "--support", type=_count, default=SUPPORT, help=f"the least (default: {SUPPORT})"
+        )
+        group.add_argument(
+            "--confidence",
+            type=float,
+            default=CONFIDENCE,
+            help=f"the least, by PCA (default: {CONFIDENCE})",
+        )
+        group.add_argument("--longest", type=_count, default=3, help="atoms in a body (default: 3)")
+    rules.add_argument(
+        "--minutes", type=float, default=MINUTES, help=f"to mine for, at most (default: {MINUTES})"
     )
     for trainer in (train, evaluate):
         trainer.add_argument(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from llmkg.cli import predictions, render
-from llmkg.cli.opening import chosen, opened
+from llmkg.cli.opening import chosen, labels_of, opened
 from llmkg.cli.terminal import Terminal
 from llmkg.errors import InputError
 
@@ -46,7 +46,7 @@ def complete(options: Namespace, terminal: Terminal) -> None:
     graph = opened(options.graph, options, terminal)
     lines = [*read_fields(options.queries, 3)] if options.queries else [(0, query)]
     results = graph.complete_each((q for _, q in lines if isinstance(q, list)), top=options.top)
-    labels = {relation.id: relation.label for relation in graph.graph.relations()}
+    labels = labels_of(graph)
     found: list[Candidate] = []
     last: Completion | None = None
     for number, line in lines:

@@ -1,4 +1,4 @@
-"""The verbs of the review queue, and its items as a person reads them."""
+"""The verbs of the review queue."""
 
 from __future__ import annotations
 
@@ -8,100 +8,98 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from rich.console import Group, RenderableType
-from rich.text import Text
-
-from llmkg.cli.opening import opened
-from llmkg.cli.render import counted, text
+from llmkg.cli import items
+from llmkg.cli.opening import labels_of, opened
+from llmkg.cli.render import counted
 from llmkg.cli.terminal import Terminal
 from llmkg.errors import InputError
 
 if TYPE_CHECKING:
-    from llmkg.review.queue import Item, Queue
+    from llmkg.api import KnowledgeGraph
+    from llmkg.review.queue import Item
 
-SHOWN = 40
+SHOWN = 25
 _KEYS = "[a]ccept, [r]eject, [s]kip, [u]ndo or [q]uit, and then any comment: "
-_STYLES = {"pending": "yellow", "accepted": "green", "rejected": "red"}
-
-
-def rules(options: Namespace, terminal: Terminal) -> None:
-    graph = opened(options.graph, options, terminal)
-    if options.action == "list":
-        _list(graph.review.items("rule", options.status), options, terminal)
-    elif mined := graph.mine_rules(support=options.support, confidence=options.confidence):
-        _list([item for item in mined if options.status in (None, item.status)], options, terminal)
-    else:
-        least = f"--support {options.support} and --confidence {options.confidence:g}"
-        terminal.note(f"No rule reaches both {least}. Lower either.")
+_VERBS = "accept", "reject", "skip", "undo", "quit"
 
 
 def review(options: Namespace, terminal: Terminal) -> None:
-    queue, action = opened(options.graph, options, terminal).review, options.action
+    graph, action = opened(options.graph, options, terminal), options.action
     if action in ("list", "start") and options.ids:
         raise InputError(f"`review {action}` takes no ids. To narrow it, use --match.")
     if action == "list":
-        _list(queue.items(options.kind, options.status), options, terminal)
+        show_list(graph, graph.review.items(options.kind), options, terminal)
     elif action == "start":
+        pending = matching(graph.review.items(options.kind, "pending"), options)
         _go_through(
-            queue, _matching(queue.items(options.kind, "pending"), options), options, terminal
+            graph,
+            pending if options.all else graph.review.worth_reading(pending),
+            options,
+            terminal,
         )
     else:
         comment = {} if action == "undo" else {"comment": options.comment}
-        for item in getattr(queue, action)(*options.ids, who=options.who, **comment):
-            terminal.result(item.to_json(), partial(_item, item))
+        for item in getattr(graph.review, action)(*options.ids, who=options.who, **comment):
+            terminal.result(item.to_json(), partial(items.brief, item))
 
 
-def _list(items: Sequence[Item], options: Namespace, terminal: Terminal) -> None:
-    items = _matching(items, options)
-    for item in items if terminal.as_json else items[:SHOWN]:
-        terminal.result(item.to_json(), partial(_item, item))
-    cut = bool(items[SHOWN:]) and not terminal.as_json
-    terminal.note(
-        counted(len(items), "item") + f", of which {SHOWN} are shown (--json lists all)" * cut + "."
+def show_list(
+    graph: KnowledgeGraph, every: Sequence[Item], options: Namespace, terminal: Terminal
+) -> None:
+    wanted, whole = matching(every, options), terminal.as_json or options.all
+    unfolded = wanted if whole else graph.review.worth_reading(wanted)
+    labels = labels_of(graph)
+    for item in unfolded if whole else unfolded[:SHOWN]:
+        terminal.result(item.to_json(), partial(items.whole, item, labels, 1))
+    hidden = [f"{SHOWN} are shown"] * bool(not whole and unfolded[SHOWN:])
+    hidden += [f"{len(wanted) - len(unfolded):,} are folded into others"] * (
+        len(unfolded) < len(wanted)
     )
+    terminal.note(
+        counted(len(wanted), "item")
+        + f": {', and '.join(hidden)} (--all lists all)" * bool(hidden)
+        + "."
+    )
+    if any(
+        item.details.get("counted_on", graph.graph.state) != graph.graph.state for item in wanted
+    ):
+        terminal.note(
+            "The graph has changed since some were counted. `rules mine` counts them again."
+        )
 
 
-def _matching(items: Sequence[Item], options: Namespace) -> list[Item]:
-    return [item for item in items if options.match.casefold() in item.text.casefold()]
+def matching(every: Sequence[Item], options: Namespace) -> list[Item]:
+    return [
+        item
+        for item in every
+        if options.status in (None, item.status)
+        and options.match.casefold()
+        in f"{item.id} {item.text} {item.details.get('name') or ''}".casefold()
+    ]
 
 
 def _go_through(
-    queue: Queue, items: Sequence[Item], options: Namespace, terminal: Terminal
+    graph: KnowledgeGraph, waiting: Sequence[Item], options: Namespace, terminal: Terminal
 ) -> None:
-    place, decided = 0, list[int]()
-    while place < len(items):
-        terminal.result(items[place].to_json(), partial(_item, items[place]))
-        print(f"{place + 1} of {len(items)}. {_KEYS}", end="", file=sys.stderr, flush=True)
+    queue, labels, place, decided = graph.review, labels_of(graph), 0, list[int]()
+    while place < len(waiting):
+        # Another reviewer may have got there first.
+        if [item.status for item in queue.named([waiting[place].id])] != ["pending"]:
+            place += 1
+            continue
+        item = waiting[place]
+        terminal.result(item.to_json(), partial(items.whole, item, labels, 2))
+        print(f"{place + 1} of {len(waiting)}. {_KEYS}", end="", file=sys.stderr, flush=True)
         word, _, comment = (sys.stdin.readline() or "q").strip().partition(" ")
-        if (key := word[:1].lower()) == "q":
+        key = next((verb for verb in _VERBS if word and verb.startswith(word.lower())), None)
+        if key == "quit":
             return
-        if key == "u" and decided:
-            queue.undo(items[place := decided.pop()].id, who=options.who)
-        elif key in ("a", "r"):
-            (queue.accept if key == "a" else queue.reject)(
-                items[place].id, comment=comment, who=options.who
+        if key == "undo" and decided:
+            queue.undo(waiting[place := decided.pop()].id, who=options.who)
+        elif key in ("accept", "reject") or (key == "skip" and comment):
+            getattr(queue, "comment" if key == "skip" else key)(
+                item.id, comment=comment, who=options.who
             )
-            decided.append(place)
-        place += key in ("a", "r", "s")
+            decided += [place] * (key in ("accept", "reject"))
+        place += key in ("accept", "reject", "skip")
     terminal.note("Nothing more is waiting.")
-
-
-def _item(item: Item) -> RenderableType:
-    own = item.details
-    if item.kind == "rule":
-        facts = [
-            f"holds for {own['support']:,} of {counted(own['body_size'], 'pair')} "
-            f"({own['confidence']:.0%}, and {own['pca_confidence']:.0%} by PCA), "
-            f"and covers {own['head_coverage']:.0%} of its relation"
-        ]
-    else:
-        texts = (reason["text"] for reason in own["evidence"] if reason["kind"] == "rule")
-        facts = [f"probability {own['probability']:.0%}", *texts]
-    for each in item.decisions:
-        undone = f", undone by {each.undone_by}" if each.undone_by else ""
-        comment = f": {each.comment}" if each.comment else ""
-        facts.append(f"{each.status or 'comment'} by {each.who}, {each.time}{undone}{comment}")
-    title = Text.assemble(
-        (item.id, "cyan"), " ", (item.status, _STYLES[item.status]), " ", text(item.text)
-    )
-    return Group(title, *(text(f"  {line}", "dim") for line in facts))

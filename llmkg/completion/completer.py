@@ -1,6 +1,6 @@
 """Turn ranked queries into candidates, each with the reasons for it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -8,12 +8,14 @@ from itertools import chain
 import numpy as np
 
 from llmkg.compiled import in_threads
-from llmkg.completion.ranking import Block, Ranked, Ranking
+from llmkg.completion.ranking import Ranked, Ranking
 from llmkg.completion.results import Candidate, Reason
 from llmkg.completion.vectors import VectorSignal
-from llmkg.graph.facts import Relation
 from llmkg.graph.numbered import Numbered, as_fact
 from llmkg.rules.book import Firing
+from llmkg.rules.naming import Names
+from llmkg.rules.notation import text
+from llmkg.rules.scoring import Block
 
 _RULES = 3  # That are shown for a candidate.
 _COMPARED = 200  # Known facts, among which the most similar is looked for.
@@ -24,26 +26,25 @@ Query = tuple[int, int]
 @dataclass(frozen=True)
 class Completer:
     ranking: Ranking
-    relations: Mapping[str, Relation]
+    names: Names
     refused: Set[tuple[int, ...]] = frozenset()  # The facts that a reviewer has rejected.
-    rerank: Callable[[Ranked], Ranked] | None = None
 
     @property
     def graph(self) -> Numbered:
         return self.ranking.graph
 
-    def answers(self, queries: Sequence[Query], top: int) -> dict[Query, list[Candidate]]:
+    def answers(
+        self, queries: Sequence[Query], top: int, rerank: Callable[[Ranked], Ranked] | None
+    ) -> dict[Query, list[Candidate]]:
         def answered(block: Block) -> Iterator[tuple[Query, list[Candidate]]]:
             ranked = self.ranking.ranked(block, top)
-            ranked = self.rerank(ranked) if self.rerank else ranked
+            ranked = rerank(ranked) if rerank else ranked
             for row, source in enumerate(ranked.sources.tolist()):
                 places = self.leading(ranked, row, top)
                 yield (source, ranked.step), [*self.candidates(ranked, row, places)]
 
         blocks = [*self.ranking.blocks(queries)]
-        spread = (
-            in_threads if blocks[1:] and not self.rerank else map
-        )  # Usage is counted by thread.
+        spread = in_threads if blocks[1:] and not rerank else map  # Usage is counted by thread.
         return dict(chain.from_iterable(spread(lambda block: [*answered(block)], blocks)))
 
     def leading(self, ranked: Ranked, row: int, top: int) -> list[int]:
@@ -56,7 +57,8 @@ class Completer:
     def candidates(self, ranked: Ranked, row: int, places: list[int]) -> Iterator[Candidate]:
         graph, step, source = self.graph, ranked.step, int(ranked.sources[row])
         nodes, model = ranked.lists.nodes[row, places], self.ranking.model
-        fired = self.ranking.book.firing(source, step, nodes, _RULES * ("rules" in model.signals))
+        most = _RULES * ("rules" in model.signals or not model.ranker)
+        fired = self.ranking.book.firing(source, step, nodes, most)
         each = zip(places, nodes.tolist(), fired, self._shares(ranked, row, places), strict=True)
         for place, node, firings, shares in each:
             yield Candidate(
@@ -71,9 +73,7 @@ class Completer:
     def _reason(self, firing: Firing) -> Reason:
         rule, support, pairs, facts = firing
         path = tuple(self.graph.fact(*fact) for fact in facts)
-        return Reason(
-            "rule", path, self.ranking.book.text(rule, self.relations), rule.id, support, pairs
-        )
+        return Reason("rule", path, text(rule, self.names), rule.id, support, pairs)
 
     def _similar(self, source: int, step: int, node: int) -> Iterator[Reason]:
         """Find the known facts that differ from the candidate's by one like node."""

@@ -17,14 +17,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from llmkg.completion.audition import Audition
 from llmkg.completion.calibration import Logistic
 from llmkg.completion.embeddings import MODELS, Embedding, Reader
 from llmkg.completion.ranker import Ranker
 from llmkg.errors import InputError, StoreError
 from llmkg.folders import replacing
 from llmkg.graph.numbered import TERM, Ints, Numbered
-from llmkg.graph.plan import Step
-from llmkg.rules.mining import Chains
+from llmkg.rules.mining import Chains, renumbered
 
 FORMAT = 1
 FILE = "completion.safetensors"
@@ -35,21 +35,20 @@ class Model:
     state: str  # Of the graph that it was trained on.
     nodes: pl.DataFrame
     relations: Sequence[str]
-    signals: Sequence[str]  # Those that the ranker reads.
+    signals: Sequence[str]  # Those that the ranker reads. With none, it goes by rules alone.
     chains: dict[int, Chains] = field(default_factory=dict)
     embeddings: dict[str, Embedding] = field(default_factory=dict)  # By their signals.
     ranker: Ranker | None = None  # None where there were too few facts to fit one.
     probability: Logistic | None = None
     openness: Logistic | None = None
-    language: dict[str, float] = field(default_factory=dict)  # The weight that each model earned.
+    audition: Audition = field(default_factory=Audition.none)
 
     def renumbered(self, graph: Numbered, encode: Callable[[Ints], Tensor | None]) -> Model:
         """Follow a graph that has changed. `encode` gives the text vectors of some of its nodes."""
         if self.relations == graph.relations and self.nodes.equals(graph.nodes.select(TERM)):
             return self
         rows, embeddings = graph.places_in(self.nodes), deepcopy(self.embeddings)
-        ways = (Step(id, inverse) for id in self.relations for inverse in (False, True))
-        steps = np.array([graph.step(step) for step in ways], np.int32)
+        steps = graph.steps_of(self.relations)
         for each in embeddings.values():
             each.table = each.table[rows] * torch.from_numpy(rows >= 0)[:, None]
             if not each.learns_table and len(new := np.flatnonzero(rows < 0).astype(np.int32)):
@@ -57,17 +56,15 @@ class Model:
             moved = torch.zeros(2 * len(graph.relations), each.steps.shape[1])
             moved.numpy()[steps[steps >= 0]] = each.steps.data.numpy()[steps >= 0]
             each.steps.data = moved
-        chains = {}
-        for step, own in (
-            (int(steps[old]), own) for old, own in self.chains.items() if steps[old] >= 0
-        ):
-            whole = np.flatnonzero(((steps[own.bodies] >= 0) | (own.bodies < 0)).all(1))
-            chains[step] = own._replace(
-                bodies=np.where(own.bodies < 0, -1, steps[own.bodies])
-            ).taking(whole)
-        nodes = graph.nodes.select(TERM)
+        nodes = np.full(len(self.nodes), -1, np.int32)
+        nodes[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
         return replace(
-            self, nodes=nodes, relations=graph.relations, chains=chains, embeddings=embeddings
+            self,
+            nodes=graph.nodes.select(TERM),
+            relations=graph.relations,
+            chains=renumbered(self.chains, steps),
+            embeddings=embeddings,
+            audition=self.audition.renumbered(nodes, steps),
         )
 
     def save(self, workspace: Path) -> None:
@@ -80,9 +77,11 @@ class Model:
         columns = zip(*(Chains.none(), *self.chains.values()), strict=True)
         for name, own in zip(Chains._fields, columns, strict=True):
             tensors[f"chains.{name}"] = torch.from_numpy(np.concatenate(own))
+        for name, array in self.audition._asdict().items():
+            tensors[f"audition.{name}"] = torch.from_numpy(array.copy())
         about = {
             "format": FORMAT,
-            **{name: getattr(self, name) for name in ("state", "relations", "signals", "language")},
+            **{name: getattr(self, name) for name in ("state", "relations", "signals")},
             "chains": [[step, len(own.bodies)] for step, own in self.chains.items()],
             "embeddings": {
                 name: type(own).__name__.lower() for name, own in self.embeddings.items()
@@ -134,9 +133,11 @@ class Model:
         probability, openness = (each and Logistic(each) for each in about["calibration"])
         nodes = pl.read_parquet(tensors["nodes"].numpy().tobytes())
         own_fields = about["relations"], about["signals"], chains, embeddings, ranker
-        return cls(about["state"], nodes, *own_fields, probability, openness, about["language"])
+        kept = {name: tensor.numpy() for name, tensor in part("audition").items()}
+        audition = Audition(**kept) if kept else Audition.none()
+        return cls(about["state"], nodes, *own_fields, probability, openness, audition)
 
 
 def untrained(graph: Numbered, state: str) -> Model:
     """Give a model that goes by rules alone, and mines them as its queries need them."""
-    return Model(state, graph.nodes.select(TERM), graph.relations, ["rules", "counts"])
+    return Model(state, graph.nodes.select(TERM), graph.relations, [])

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -10,11 +10,12 @@ from pathlib import Path
 import torch
 
 from llmkg.completion.bulk import most_probable
-from llmkg.completion.completer import Completer
+from llmkg.completion.completer import Completer, Query
 from llmkg.completion.describing import Descriptions
 from llmkg.completion.fitting import Fitted
-from llmkg.completion.kicgpt import Reranker
+from llmkg.completion.kicgpt import Reranker, earned
 from llmkg.completion.model import FILE, Model, untrained
+from llmkg.completion.opinions import Opinions
 from llmkg.completion.presets import load_preset
 from llmkg.completion.queries import parsed
 from llmkg.completion.ranking import Ranking, ranking_of
@@ -32,15 +33,12 @@ from llmkg.llm.asking import Asker
 from llmkg.llm.devices import device_named
 from llmkg.llm.models import Models
 from llmkg.llm.protocol import Usage
-from llmkg.review.items import rejected_facts, rejected_rules
+from llmkg.review.items import rejected_facts, reviewed_rules
 from llmkg.review.queue import Queue
-from llmkg.rules.book import Rulebook
-from llmkg.rules.mining import Miner
+from llmkg.rules.naming import Names
 from llmkg.sqlite import stamp_of
 
 MAX_TOP = 10_000
-MAX_RELATIONS = 5_000  # Some counts are kept for every pair of them.
-_BRIDGES = 3
 
 
 class Predictor:
@@ -50,23 +48,16 @@ class Predictor:
         self._queue, self._resolver = Queue(workspace), Resolver(graph)
         self._completer_at = lru_cache(1)(self._completer)
         self._model_at = lru_cache(1)(self._model)
+        self._reranker: Reranker | None = None
 
     @cached_property
     def numbered(self) -> Numbered:
-        if not 0 < (count := len(self._graph.relations())) <= MAX_RELATIONS:
-            many = f"{count:,} relations, and the limit for this is {MAX_RELATIONS:,}"
-            raise InputError(f"The graph has {many if count else 'no facts to go by'}.")
-        self._models.progress("Reading the graph")
-        return Numbered.read(self._graph.batches())
+        return Numbered.of(self._graph, self._models.progress)
 
     @property
     def completer(self) -> Completer:
         """Another process may have trained, or reviewed."""
         return self._completer_at(stamp_of(self.workspace / FILE), self._queue.stamp)
-
-    @property
-    def is_listwise(self) -> bool:
-        return self.preset.kicgpt.listwise and not self._models.settings.no_llm
 
     def train(self, valid: Sequence[Batch] | None, minutes: float, describe: bool) -> Trained:
         began = time.monotonic()
@@ -81,12 +72,12 @@ class Predictor:
         fitted = self.fit(training, valid)
         fitted.model.save(self.workspace)
         training.finish()
-        if (weight := self.earned(fitted)) is not None:
-            replace(fitted.model, language={self._asker.model.name: weight}).save(self.workspace)
+        tried = self.is_worded and fitted.last and not self.preset.kicgpt.listwise
+        weight = self.reranker(self.completer.ranking).weight if tried else None
         return Trained(
             len(self.numbered.facts),
             fitted.held_out,
-            tuple(fitted.model.signals if fitted.model.ranker else ["rules"]),
+            tuple(fitted.model.signals or ["rules"]),
             sum(len(chains.bodies) for chains in fitted.model.chains.values()),
             fitted.mrr,
             fitted.recall,
@@ -104,7 +95,7 @@ class Predictor:
         graph = self.numbered
         if valid is None:
             return training.fit(graph, self.state)
-        own, wider = Numbered.read(valid), self.widened(valid)
+        wider = graph.widened(own := Numbered.read(valid))
         strangers = (own.places_in(graph.nodes)[own.facts[:, ::2]] < 0).all(1)
         if 2 * strangers.sum() >= len(own.facts):
             cause = (
@@ -120,16 +111,11 @@ class Predictor:
             )
         return training.fit_on(graph, wider, facts, self.state)
 
-    def widened(self, batches: Iterable[Batch]) -> Numbered:
-        """Give the graph with the nodes and relations of more facts, but not with those facts."""
-        both = Numbered.read([*self._graph.batches(), *batches])
-        return both.having(both.facts_of(self.numbered))
-
-    def earned(self, fitted: Fitted) -> float | None:
-        """Try a language model only if one was named: that takes far longer than the rest."""
-        if not (self._models.is_named and (last := fitted.last)) or self.preset.kicgpt.listwise:
-            return None
-        return self.reranker(last.ranking, 1).earned(last.held, self._models.progress)
+    @property
+    def is_worded(self) -> bool:
+        """A language model takes far longer than the rest, so it has to be asked for."""
+        published = self.preset.kicgpt.listwise and not self._models.settings.no_llm
+        return published or self._models.is_named
 
     def complete(self, queries: Sequence[Sequence[str]], top: int) -> list[Completion | InputError]:
         """Each result has an equal share of what they cost together."""
@@ -137,7 +123,8 @@ class Predictor:
             raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top}.")
         completer, asked = self.completer, [*map(self._parsed, queries)]
         began, before = time.perf_counter(), self._asker.model.usage
-        found = completer.answers([each for each in asked if isinstance(each, tuple)], top)
+        single = [each for each in asked if isinstance(each, tuple)]
+        found = self._answers(single, top, self.is_worded and bool(single))
         results = [
             most_probable(completer, each, top)
             if isinstance(each, dict)
@@ -152,16 +139,13 @@ class Predictor:
         marks = model.state != self.state, bool(model.ranker), usage
         return [r if isinstance(r, InputError) else Completion(tuple(r), *marks) for r in results]
 
-    def mined(self) -> Rulebook:
-        miner = Miner(self.numbered, self.preset.rules)
-        self._models.progress("Mining rules")
-        return Rulebook(miner, miner.mine())
-
-    def beyond(self, node: Node, step: Step) -> Sequence[Candidate]:
+    def beyond(self, node: Node, step: Step, top: int) -> Sequence[Candidate]:
+        """The model that has read a question is at hand, so it is asked too."""
         [source], number = self.numbered.numbers([term_of(node)]).tolist(), self.numbered.step(step)
         if min(source, number) < 0 or (self.numbered.values[source] and not step.inverse):
             return ()
-        return self.completer.answers([(source, number)], _BRIDGES)[source, number]
+        query = source, number
+        return self._answers([query], top, not self._models.settings.no_llm)[query]
 
     def texts(self, graph: Numbered) -> Texts:
         generated = Descriptions(self.workspace).read("entities")
@@ -174,8 +158,22 @@ class Predictor:
             for each in self._graph.relations()
         }
 
-    def reranker(self, ranking: Ranking, weight: float) -> Reranker:
-        return Reranker(ranking, self.relations(), self._asker, self.preset.kicgpt, weight)
+    def reranker(self, ranking: Ranking) -> Reranker:
+        settings, audition = self.preset.kicgpt, ranking.model.audition
+        opinions = Opinions(ranking.texts, self.relations(), self._asker, settings)
+        if settings.listwise or not len(audition.queries):
+            return Reranker(ranking, opinions, float(settings.listwise))
+        weight = earned(audition, opinions, self.workspace / "weights", self._models.progress)
+        return Reranker(ranking, opinions, weight)
+
+    def _answers(
+        self, queries: Sequence[Query], top: int, worded: bool
+    ) -> dict[Query, list[Candidate]]:
+        completer = self.completer
+        if worded and not (self._reranker and self._reranker.ranking is completer.ranking):
+            self._reranker = self.reranker(completer.ranking)
+        rerank = self._reranker if worded and self._reranker and self._reranker.weight else None
+        return completer.answers(queries, top, rerank)
 
     @cached_property
     def _asker(self) -> Asker:
@@ -186,12 +184,10 @@ class Predictor:
 
     def _completer(self, trained: int, reviewed: int) -> Completer:
         graph, model = self.numbered, self._model_at(trained)
-        ranking = ranking_of(model, self.texts(graph), self.preset, rejected_rules(self._queue))
+        ranking = ranking_of(model, self.texts(graph), self.preset, *reviewed_rules(self._queue))
         refused = {*map(tuple, graph.numbered(rejected_facts(self._queue)).tolist())}
-        helps = self._models.is_named and any(model.language.values())
-        weight = model.language.get(self._asker.model.name, 0.0) if helps else 0.0
-        rerank = self.reranker(ranking, weight) if weight or self.is_listwise else None
-        return Completer(ranking, self.relations(), refused, rerank)
+        names = Names(graph, {each.id: each.label for each in self._graph.relations()})
+        return Completer(ranking, names, refused)
 
     def _parsed(self, query: Sequence[str]) -> tuple[int, int] | dict[int, Ints] | InputError:
         try:

@@ -4,12 +4,9 @@ from dataclasses import dataclass
 
 from llmkg.completion.embeddings import MODELS
 from llmkg.errors import InputError
-from llmkg.presets import given_preset, shipped
+from llmkg.presets import shipped
 from llmkg.rules.mining import Effort
-from llmkg.rules.walking import LONGEST
-from llmkg.settings import overridden
-
-PRESETS = {"default": "completion", "kicgpt": "completion-kicgpt"}
+from llmkg.rules.presets import PRESETS, load_settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +31,6 @@ class Prompting:
     tokens: int
     queries: int
     listwise: bool
-    templates: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,17 +46,15 @@ class Preset:
 
 
 def load_preset(name: str) -> Preset:
-    default = shipped(PRESETS["default"])
-    signals = default["signals"]
-    own = overridden(default, given_preset(name, PRESETS), name)
-    parts = {"rules": Effort, "embeddings": Recipe, "text": Recipe, "kicgpt": Prompting}
-    preset = Preset(**own | {key: kind(**own[key]) for key, kind in parts.items()})
+    signals, (of_rules, own) = shipped(PRESETS["default"])["signals"], load_settings(name)
+    parts = {"embeddings": Recipe, "text": Recipe, "kicgpt": Prompting}
+    own |= {key: kind(**own[key]) for key, kind in parts.items()}
+    preset = Preset(rules=of_rules.rules, **own)
     demands = {
         f"signals are among {', '.join(signals)}": all(each in signals for each in preset.signals),
         "signals include counts": "counts" in preset.signals,
         f"model is one of {', '.join(MODELS)}": preset.embeddings.model in MODELS,
         "dimension is even": preset.embeddings.dimension % 2 == 0,
-        f"longest is at most {LONGEST}": preset.rules.longest <= LONGEST,
         "held_out is above 0, and at most 0.5": 0 < preset.held_out <= 0.5,
         "each rate is above 0": min(preset.embeddings.rate, preset.text.rate) > 0,
     }

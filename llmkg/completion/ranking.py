@@ -8,20 +8,18 @@ import numpy as np
 
 from llmkg.completion.calibration import Doubles, hints, prospects, standing
 from llmkg.completion.counts import CountSignal, TypeSignal, WordSignal
-from llmkg.completion.inference import RuleSignal
+from llmkg.completion.inference import RulesAlone, RuleSignal
 from llmkg.completion.model import Model
 from llmkg.completion.presets import Preset
-from llmkg.completion.signal import Shortlists, Signal, block_size, shortlists
+from llmkg.completion.signal import Shortlists, Signal, shortlists
 from llmkg.completion.texts import Texts
 from llmkg.completion.vectors import VectorSignal
 from llmkg.graph.numbered import Ints, Numbered
 from llmkg.rules.book import Rulebook
 from llmkg.rules.mining import Miner
 from llmkg.rules.rule import Rule
+from llmkg.rules.scoring import Block, Scorer, query_blocks
 from llmkg.rules.walking import Floats
-
-Block = tuple[int, Ints]
-"""A step, and some sources."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +62,8 @@ class Ranking:
     @cached_property
     def signals(self) -> list[Signal]:
         graph = self.graph
+        if not self.model.signals:
+            return [RulesAlone(Scorer(self.book))]
         every: list[Signal] = [
             *(
                 VectorSignal(name, graph, own)
@@ -84,7 +84,7 @@ class Ranking:
         if model.ranker:
             scores = np.where(lists.nodes < 0, -np.inf, model.ranker.scores(lists.features))
         else:
-            backed = lists.features[..., lists.owners.index("rules") + 1]
+            backed = lists.features[..., 0]
             scores = np.where((lists.nodes < 0) | (backed == 0), -np.inf, backed)
         return self.scored(step, sources, lists, scores)
 
@@ -92,7 +92,7 @@ class Ranking:
         if calibrated := self.model.probability:
             chances = calibrated(standing(scores, self.graph.widths(step)[sources]))
         else:
-            chances = lists.features[..., lists.owners.index("rules")].astype(np.float64)
+            chances = lists.features[..., 1].astype(np.float64)
         return Ranked(step, sources, lists, scores, chances)
 
     def openness(self, step: int, sources: Ints) -> Doubles:
@@ -105,18 +105,17 @@ class Ranking:
         return np.maximum(guess, hints(self.book, step, sources))
 
     def blocks(self, queries: Sequence[tuple[int, int]] | Ints) -> Iterator[Block]:
-        """Group the distinct pairs of a source and a step."""
-        steps, sources = np.unique(np.array(queries, np.int32).reshape(-1, 2)[:, ::-1], axis=0).T
-        size = block_size(self.graph)
-        for step in np.unique(steps).tolist():
-            own = sources[steps == step]
-            yield from ((step, own[first : first + size]) for first in range(0, len(own), size))
+        return query_blocks(queries, len(self.graph))
 
 
 def ranking_of(
-    model: Model, texts: Texts, preset: Preset, rejected: Sequence[Rule] = ()
+    model: Model,
+    texts: Texts,
+    preset: Preset,
+    rejected: Sequence[Rule] = (),
+    added: Sequence[Rule] = (),
 ) -> Ranking:
     """Apply a model to the graph of some texts, which may have changed since its training."""
     model = model.renumbered(texts.graph, texts.vectors)
-    book = Rulebook(Miner(texts.graph, preset.rules), dict(model.chains), rejected)
+    book = Rulebook(Miner(texts.graph, preset.rules), dict(model.chains), rejected, added)
     return Ranking(book, model, texts, preset.shortlist)

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from llmkg.compiled import kernel
 from llmkg.graph.numbered import Ints, Numbered
-from llmkg.rules.walking import WIDTH, Floats
+from llmkg.rules.walking import Floats
 
 Columns = Sequence[NDArray[np.number] | NDArray[np.bool_] | float]
 """Each can be broadcast to a row for each query and a column for each candidate."""
-_CELLS = 4_000_000  # Scores that one signal holds at a time.
 
 
 class Look(NamedTuple):
@@ -66,10 +65,6 @@ def shortlists(
     for place, column in enumerate(column for own in described for column in own):
         features[..., place] = column
     return Shortlists(nodes, features, owners, proposers[0])
-
-
-def block_size(graph: Numbered) -> int:
-    return min(WIDTH, 1 + _CELLS // len(graph))
 
 
 def picked(scores: Floats, nodes: Ints) -> Floats:

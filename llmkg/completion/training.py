@@ -14,6 +14,7 @@ import torch
 
 from llmkg.completion.embeddings import MODELS, Embedding, Reader
 from llmkg.completion.fitting import Fitted, Round, fitted
+from llmkg.completion.kicgpt import audition_on
 from llmkg.completion.model import Model, untrained
 from llmkg.completion.presets import Preset
 from llmkg.completion.ranking import ranking_of
@@ -137,7 +138,10 @@ class Training:
 
     def _fitted(self, model: Model, rounds: Sequence[Round]) -> Fitted:
         self.progress("Fitting the ranker")
-        return fitted(model, rounds, self._by(_RANKER))
+        found = fitted(model, rounds, self._by(_RANKER))
+        assert found.last
+        audition = audition_on(found.last.ranking, found.last.held, self.preset.kicgpt)
+        return replace(found, model=replace(found.model, audition=audition))
 
     def _by(self, share: float) -> float:
         return self._began + 60 * self.minutes * share

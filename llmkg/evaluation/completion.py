@@ -5,20 +5,21 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from llmkg.compiled import in_threads
+from llmkg.completion.calibration import Doubles
 from llmkg.completion.fitting import Fitted
+from llmkg.completion.kicgpt import Reranker
 from llmkg.completion.predictor import Predictor
 from llmkg.completion.ranker import fit_ranker
-from llmkg.completion.ranking import Block, Ranked, Ranking, ranking_of
-from llmkg.errors import InputError
+from llmkg.completion.ranking import Ranked, Ranking, ranking_of
 from llmkg.evaluation.ranks import TIES, Figures, Outcomes, calibration_error, outcomes
-from llmkg.graph.batch import Batch
-from llmkg.graph.numbered import Ints, Numbered, both_ways
+from llmkg.evaluation.splits import Reader, Splits
+from llmkg.graph.numbered import Ints
 from llmkg.progress import Progress
+from llmkg.rules.scoring import Block
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ class Trial:
     """The test facts are read only once all is trained."""
 
     predictor: Predictor
-    read: Callable[[str], list[Batch] | None]
+    read: Reader
     progress: Progress
     minutes: float = math.inf
 
@@ -54,39 +55,34 @@ class Trial:
         return self.predictor.fit(self.predictor.training(self.minutes), self.read("valid"))
 
     @cached_property
-    def splits(self) -> tuple[Ranking, Numbered, Numbered]:
-        """The ranking, the test facts and all true facts, with numbers for every split's nodes."""
-        model, test, valid = self.fitted.model, self.read("test") or [], self.read("valid") or []
-        graph = self.predictor.widened([*test, *valid])
-        tested, held = (graph.facts_of(Numbered.read(each)) for each in (test, valid))
-        if not len(tested):
-            raise InputError("The test file has no facts.")
-        ranking = ranking_of(model, self.predictor.texts(graph), self.predictor.preset)
-        return (
-            ranking,
-            graph.having(tested),
-            graph.having(np.concatenate([graph.facts, tested, held])),
-        )
+    def splits(self) -> Splits:
+        _ = self.fitted
+        return Splits.read(self.predictor.numbered, self.read)
 
-    def rows(self, limit: int | None, seed: int = 0) -> Ints:
-        return np.random.default_rng(seed).permutation(both_ways(self.splits[1].facts))[:limit]
+    @cached_property
+    def ranking(self) -> Ranking:
+        texts = self.predictor.texts(self.splits.graph)
+        return ranking_of(self.fitted.model, texts, self.predictor.preset)
 
     def outcomes(self, rows: Ints, ranked: Callable[[Block], Ranked] | None = None) -> Outcomes:
-        ranking, test, true = self.splits
+        ranking, (_, test, true) = self.ranking, self.splits
         each = in_threads(ranked or ranking.ranked, ranking.blocks(rows[:, :2]))
         return outcomes(rows, each, test, true)
 
+    def reranked(self, rows: Ints, rerank: Reranker) -> Doubles:
+        """An answer that is not among the candidates that a model is given keeps its rank."""
+        ranks = self.outcomes(rows).ranks
+        near = ranks <= rerank.opinions.settings.candidates
+        ranks[near] = self.outcomes(rows[near], lambda b: rerank(rerank.ranking.ranked(b))).ranks
+        return ranks
+
     def report(self, limit: int | None, seed: int, ablate: bool) -> Report:
         began, fitted, trained = time.monotonic(), self.fitted, time.monotonic()
-        (ranking, test, _), rows = self.splits, self.rows(limit, seed)
+        ranking, test, rows = self.ranking, self.splits.asked, self.splits.rows(limit, seed)
         self.progress(f"Ranking {len(rows):,} queries")
         found, graph, ended = self.outcomes(rows), ranking.graph, time.monotonic()
-        weight, worded = self.predictor.earned(fitted), None
-        if weight or self.predictor.is_listwise:
-            rerank = self.predictor.reranker(ranking, weight or 1)
-            worded = Figures.of(
-                self.outcomes(rows, lambda block: rerank(ranking.ranked(block))).ranks
-            )
+        rerank = self.predictor.reranker(ranking) if self.predictor.is_worded else None
+        worded = Figures.of(self.reranked(rows, rerank)) if rerank and rerank.weight else None
         ways = (found.ranks[rows[:, 1] % 2 == way] for way in (0, 1))
         tails, heads = (Figures.of(own) if len(own) else None for own in ways)
         relations, hidden = (
@@ -111,7 +107,7 @@ class Trial:
                 for name in hidden
             },
             worded,
-            weight,
+            rerank.weight if rerank else None,
             trained - began,
             ended - trained,
         )
@@ -119,19 +115,7 @@ class Trial:
     def _without(self, signal: str) -> Ranking:
         """The signal still proposes candidates, so that the shortlists stay the same."""
         self.progress(f"Fitting the ranker without {signal}")
-        ranking, last = self.splits[0], self.fitted.last
+        ranking, last = self.ranking, self.fitted.last
         assert last
         ranker = fit_ranker(last.lessons, hidden=signal)
         return replace(ranking, model=replace(ranking.model, ranker=ranker))
-
-
-def dataset_files(folder: Path) -> dict[str, Path]:
-    """Find each split's file, and those that describe the entities and the relations."""
-    names = ("train", "valid", "test", "entities", "relations")
-    found = {name: sorted(folder.glob(f"{name}.*")) for name in names}
-    if not (found["train"] and found["test"]) or any(own[1:] for own in found.values()):
-        raise InputError(
-            f"{folder} needs one file named train and one named test (such as train.tsv). "
-            "It may have one each named valid, entities and relations."
-        )
-    return {name: own[0] for name, own in found.items() if own}

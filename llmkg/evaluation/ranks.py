@@ -1,15 +1,20 @@
 """Filtered ranks of test facts: both directions, among all nodes, every query counted."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from llmkg.completion.calibration import Doubles
-from llmkg.completion.ranking import Ranked
 from llmkg.errors import LlmkgError
 from llmkg.graph.numbered import Ints, Numbered
+
+if TYPE_CHECKING:  # PyTorch is slow to import, and rules do without it.
+    from llmkg.completion.calibration import Doubles
+    from llmkg.completion.ranking import Ranked
 
 TIES = "A tie gets the mean of its ranks."
 _BINS = 10
@@ -26,7 +31,7 @@ class Figures:
     hits_at_10: float
 
     @classmethod
-    def of(cls, ranks: Doubles) -> "Figures":
+    def of(cls, ranks: Doubles) -> Figures:
         margin = 1.96 * np.std(1 / ranks) / np.sqrt(len(ranks))
         means = ranks, ranks <= 1, ranks <= 3, ranks <= 10
         return cls(
@@ -48,16 +53,25 @@ def rank(scores: NDArray[np.floating], end: int, true: Ints) -> float:
     """Rank one answer, with the other true ones set aside."""
     if np.isnan(scores).any():
         raise LlmkgError("A score is not a number, so no rank would mean anything.")
-    rivals = np.delete(scores, np.append(true, end))
-    return float(1 + (rivals > scores[end]).sum() + (rivals == scores[end]).sum() / 2)
+    own, aside = scores[end], scores[true[true != end]]
+    above, level = (
+        np.count_nonzero(test(scores, own)) - np.count_nonzero(test(aside, own))
+        for test in (np.greater, np.equal)
+    )
+    return float(above + (level + 1) / 2)
+
+
+def by_query(rows: Ints) -> dict[tuple[int, int], list[int]]:
+    numbers: dict[tuple[int, int], list[int]] = {}
+    for number, (source, step, _) in enumerate(rows.tolist()):
+        numbers.setdefault((source, step), []).append(number)
+    return numbers
 
 
 def outcomes(rows: Ints, ranked: Iterable[Ranked], test: Numbered, true: Numbered) -> Outcomes:
     """`ranked` holds the query of every row, and `true` the facts of every split."""
     found = Outcomes(np.full(len(rows), np.nan), np.zeros(len(rows), bool))
-    numbers: dict[tuple[int, int], list[int]] = {}
-    for number, (source, step, _) in enumerate(rows.tolist()):
-        numbers.setdefault((source, step), []).append(number)
+    numbers = by_query(rows)
     for block in ranked:
         for row, source in enumerate(block.sources.tolist()):
             scores, nodes = block.every_score(row), block.lists.nodes[row]

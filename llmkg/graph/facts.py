@@ -5,6 +5,8 @@ from typing import Any
 
 OPEN = ".."
 """The end of an interval that still runs, as ISO 8601-2 writes it."""
+APPLIED = "llmkg: "
+"""How the source starts of a fact that was written because a reviewer accepted something."""
 
 
 @dataclass(frozen=True, slots=True, order=True)

@@ -15,13 +15,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from llmkg.errors import InputError
 from llmkg.graph.batch import ENTITIES, FACTS, Batch
 from llmkg.graph.facts import Entity, Fact, Node, Term, Triple, Value
 from llmkg.graph.labels import entity_label
 from llmkg.graph.plan import Step
+from llmkg.graph.protocol import Graph
+from llmkg.progress import Progress
 
 Ints = NDArray[np.int32]
 TERM = ["key", "datatype", "language"]  # An entity's datatype is empty.
+MAX_RELATIONS = 5_000  # Some counts are kept for every pair of them.
+_ORDER = ["datatype", "key", "language"]
 _ABOUT = ["label", "types", "description"]
 
 
@@ -60,7 +65,7 @@ class Numbered:
         entities = entities.rename({"id": "key"}).with_columns(**plain)
         heads = facts.select(key="head", **plain)
         terms = pl.concat([each.select(TERM) for each in (heads, facts, entities)])
-        nodes = terms.unique().join(entities, TERM, "left").sort("datatype", "key", "language")
+        nodes = terms.unique().join(entities, TERM, "left").sort(_ORDER)
         relations = facts["relation"].unique().sort().to_list()
         columns = [
             _places(heads, nodes),
@@ -69,16 +74,31 @@ class Numbered:
         ]
         return cls(nodes, relations, facts=np.empty(0, np.int32)).having(np.stack(columns, 1))
 
+    @classmethod
+    def of(cls, graph: Graph, progress: Progress) -> Numbered:
+        if not 0 < (count := len(graph.relations())) <= MAX_RELATIONS:
+            many = f"{count:,} relations, and the limit for this is {MAX_RELATIONS:,}"
+            raise InputError(f"The graph has {many if count else 'no facts to go by'}.")
+        progress("Reading the graph")
+        return cls.read(graph.batches())
+
+    def widened(self, other: Numbered) -> Numbered:
+        """Give the graph with the nodes and relations of another too, but not with its facts."""
+        new = other.nodes.filter(other.places_in(self.nodes) < 0)
+        nodes = pl.concat([self.nodes, new]).sort(_ORDER)
+        wider = Numbered(nodes, sorted({*self.relations, *other.relations}), self.facts[:0])
+        return wider.having(wider.facts_of(self))
+
     def having(self, facts: NDArray[np.integer]) -> Numbered:
         """Give a graph with the same numbers and other facts."""
         rows = pl.DataFrame(facts.reshape(-1, 3).astype(np.int32), ["h", "r", "t"], orient="row")
         return replace(self, facts=rows.unique().sort(pl.all()).to_numpy(order="c"))
 
     def without(self, facts: Ints) -> Numbered:
-        return replace(self, facts=self.facts[~np.isin(self._keys(self.facts), self._keys(facts))])
+        return replace(self, facts=self.facts[~np.isin(self.keys(self.facts), self.keys(facts))])
 
     def holds(self, facts: Ints) -> NDArray[np.bool_]:
-        return np.isin(self._keys(facts), self._keys(self.facts))
+        return np.isin(self.keys(facts), self.keys(self.facts))
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -121,6 +141,11 @@ class Numbered:
         """Give a step's number, which is negative if the graph lacks its relation."""
         return 2 * self._relation_numbers.get(step.relation, -1) + step.inverse
 
+    def steps_of(self, relations: Sequence[str]) -> Ints:
+        """Renumber the steps of another graph."""
+        ways = (Step(id, inverse) for id in relations for inverse in (False, True))
+        return np.array([*map(self.step, ways)], np.int32)
+
     def named(self, step: int) -> Step:
         return Step(self.relations[step // 2], bool(step % 2))
 
@@ -154,6 +179,13 @@ class Numbered:
     def values(self) -> NDArray[np.bool_]:
         """Which nodes are values, and so can be no fact's head."""
         return (self.nodes["datatype"] != "").to_numpy()
+
+    @cached_property
+    def types(self) -> pl.Series:
+        """A list for each node. A value's type is its datatype."""
+        datatype, types = pl.col("datatype"), pl.col("types").fill_null([]).list.unique()
+        own = pl.when(datatype == "").then(types).otherwise(pl.concat_list(datatype))
+        return self.nodes.select(own).to_series()
 
     @cached_property
     def degrees(self) -> Ints:
@@ -192,7 +224,7 @@ class Numbered:
         )
         return Edges(*(array.astype(np.int32) for array in arrays))
 
-    def _keys(self, facts: Ints) -> NDArray[np.intp]:
+    def keys(self, facts: Ints) -> NDArray[np.intp]:
         return np.asarray(
             np.ravel_multi_index(facts.T, (len(self), len(self.relations), len(self)))
         )

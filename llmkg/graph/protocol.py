@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from llmkg.graph.batch import Batch
+    from llmkg.graph.cypher.layout import Layout
 
 EXAMPLES = 16
 """The size of a sample that shows what a relation is. A database remembers each size apart."""
@@ -99,6 +100,9 @@ class Graph(Protocol):
     def cypher(self, plan: Plan) -> str:
         """Give a query for this database or, for a store, for the one that `load` makes of it."""
 
+    def layout(self, relations: Set[str]) -> Layout:
+        """Tell how at least some relations lie in that database."""
+
 
 @runtime_checkable
 class LiveGraph(Graph, Protocol):
@@ -111,6 +115,12 @@ class LiveGraph(Graph, Protocol):
 
     def remove(self, triples: Sequence[Triple]) -> Counter[Triple]:
         """Remove facts, at all of their times, in one transaction, and count those of each."""
+
+    def add(self, facts: Batch) -> int:
+        """Add facts between nodes that it has, in one transaction, and count the new ones."""
+
+    def withdraw(self, marks: Set[tuple[str, str]]) -> int:
+        """Remove the facts with some relations and sources, in one transaction, and count them."""
 
     @property
     def edition(self) -> str:

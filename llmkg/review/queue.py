@@ -3,9 +3,10 @@
 import getpass
 import json
 import sqlite3
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -23,6 +24,9 @@ _TABLES = (
     " who TEXT, time TEXT, batch INTEGER, undone_by TEXT, undone_at TEXT)",
     "CREATE INDEX by_item ON decisions (item)",
 )
+_DECISION = "status, comment, who, time, undone_by, undone_at"
+_DECIDE = "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+_AMONG = "id IN (SELECT value FROM json_each(?))"
 _STANDING = "status IS NOT NULL AND undone_at IS NULL"
 _STATUS = (
     f"coalesce((SELECT status FROM decisions WHERE item = id AND {_STANDING}"
@@ -36,8 +40,14 @@ class Decision:
     comment: str
     who: str
     time: str
-    undone_by: str | None
-    undone_at: str | None
+    undone_by: str | None = None
+    undone_at: str | None = None
+
+    @property
+    def text(self) -> str:
+        undone = f", undone by {self.undone_by}" * bool(self.undone_by)
+        comment = f": {self.comment}" * bool(self.comment)
+        return f"{self.status or 'comment'} by {self.who}, {self.time}{undone}{comment}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +59,10 @@ class Item:
     details: Mapping[str, Any]
     status: Status = "pending"
     decisions: Sequence[Decision] = ()  # Oldest first.
+
+    @property
+    def is_folded(self) -> bool:
+        return self.status == "pending" and bool(self.details.get("folded_into"))
 
     def to_json(self) -> dict[str, Any]:
         own = {"id": self.id, "kind": self.kind, "text": self.text, "status": self.status}
@@ -69,19 +83,32 @@ class Queue:
         for given, known in ((kind, KINDS), (status, STATUSES)):
             if given and given not in known:
                 raise InputError(f"Expected one of {', '.join(known)}, not {given!r}.")
-        if not self.path.exists():
-            return []
-        with self._open(writing=False) as database:
-            where = f"kind = coalesce(?, kind) AND coalesce({_STATUS} = ?, 1)"
-            return _items(database, where, kind, status)
+        return self._read(f"kind = coalesce(?, kind) AND coalesce({_STATUS} = ?, 1)", kind, status)
 
-    def propose(self, items: Iterable[Item], instead_of: Kind | None = None) -> None:
-        """Add or renew items. They may replace those of a kind that nobody has touched."""
+    def chosen(self) -> list[Item]:
+        """List the rules that someone has proposed or decided on, and not just the miner."""
+        proposed = """json_extract(details, '$.origin') != '["mined"]'"""
+        return self._read(f"kind = 'rule' AND ({proposed} OR id IN (SELECT item FROM decisions))")
+
+    def named(self, ids: Iterable[str]) -> list[Item]:
+        """List those items that the queue has."""
+        return self._read(_AMONG, json.dumps([*ids]))
+
+    def worth_reading(self, items: Sequence[Item]) -> list[Item]:
+        """Leave out the rules that are folded into another, unless that has been rejected."""
+        rejected = {item.id for item in self.items("rule", "rejected")}
+        return [i for i in items if not i.is_folded or i.details["folded_into"] in rejected]
+
+    def propose(self, items: Iterable[Item], instead_of: Iterable[str] = ()) -> None:
+        """Add or renew items, with any decisions that they bring. Untouched ones may make way."""
         with self._open(writing=True) as database:
-            untouched = "kind = ? AND id NOT IN (SELECT item FROM decisions)"
-            database.execute(f"DELETE FROM items WHERE {untouched}", [instead_of])
-            rows = ((i.id, i.kind, i.text, i.score, json.dumps(i.details)) for i in items)
-            database.executemany("REPLACE INTO items VALUES (?, ?, ?, ?, ?)", rows)
+            untouched = f"{_AMONG} AND id NOT IN (SELECT item FROM decisions)"
+            database.execute(f"DELETE FROM items WHERE {untouched}", [json.dumps([*instead_of])])
+            batch = _next_batch(database)
+            for item in items:
+                row = item.id, item.kind, item.text, item.score, json.dumps(item.details)
+                database.execute("REPLACE INTO items VALUES (?, ?, ?, ?, ?)", row)
+                _merge(database, item, batch)
 
     def accept(self, *ids: str, comment: str = "", who: str = "") -> list[Item]:
         return self._record(ids, "accepted", comment, who)
@@ -109,8 +136,8 @@ class Queue:
                 whose = "One of those has" if ids else f"{who} has"
                 raise InputError(f"{whose} no decision to undo. Nothing was changed.")
             undone = "UPDATE decisions SET undone_by = ?, undone_at = ? WHERE place = ?"
-            database.executemany(undone, [(who, _now(), place) for place, _ in rows])
-            return [item for _, id in rows for item in _items(database, "id = ?", id)]
+            database.executemany(undone, [(who, now(), place) for place, _ in rows])
+            return _in_order(database, [id for _, id in rows])
 
     def _record(
         self, ids: Sequence[str], status: Status | None, comment: str, who: str
@@ -118,33 +145,56 @@ class Queue:
         if not ids:
             raise InputError("Give the id of at least one item.")
         with self._open(writing=True) as database:
-            [batch] = database.execute(
-                "SELECT coalesce(max(batch), 0) + 1 FROM decisions"
-            ).fetchone()
-            ids, fields = (
-                _known(database, ids),
-                (status, comment, who or getpass.getuser(), _now(), batch),
-            )
-            insert = "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL)"
-            database.executemany(insert, [(id, *fields) for id in ids])
-            return [item for id in ids for item in _items(database, "id = ?", id)]
+            ids, batch = _known(database, ids), _next_batch(database)
+            own = status, comment, who or getpass.getuser(), now(), batch, None, None
+            database.executemany(_DECIDE, [(id, *own) for id in ids])
+            return _in_order(database, ids)
+
+    def _read(self, where: str, *values: str | None) -> list[Item]:
+        if not self.path.exists():
+            return []
+        with self._open(writing=False) as database:
+            return _items(database, where, *values)
 
     def _open(self, writing: bool) -> AbstractContextManager[sqlite3.Connection]:
         return transaction(self.path, FORMAT, _TABLES, writing)
 
 
 def _items(database: sqlite3.Connection, where: str, *values: str | None) -> list[Item]:
-    history = (
-        "SELECT status, comment, who, time, undone_by, undone_at FROM decisions WHERE item = ?"
-    )
-    rows = database.execute(
-        f"SELECT *, {_STATUS} FROM items WHERE {where} ORDER BY score DESC, id", values
-    )
+    histories = defaultdict(list)
+    for id, *row in database.execute(f"SELECT item, {_DECISION} FROM decisions ORDER BY place"):
+        histories[id].append(Decision(*row))
+    order = "ORDER BY score DESC, id"
+    rows = database.execute(f"SELECT *, {_STATUS} FROM items WHERE {where} {order}", values)
     return [
-        Item(id, kind, text, score, json.loads(details), status, decisions)
-        for id, kind, text, score, details, status in rows.fetchall()
-        for decisions in [[Decision(*row) for row in database.execute(history, [id])]]
+        Item(id, kind, text, score, json.loads(details), status, histories.get(id, ()))
+        for id, kind, text, score, details, status in rows
     ]
+
+
+def _in_order(database: sqlite3.Connection, ids: Sequence[str]) -> list[Item]:
+    found = {item.id: item for item in _items(database, _AMONG, json.dumps(ids))}
+    return [found[id] for id in ids]
+
+
+def _merge(database: sqlite3.Connection, item: Item, batch: int) -> None:
+    """Add the decisions that the queue lacks. Of two on one item, the later stands."""
+    if not item.decisions:
+        return
+    known = f"SELECT {_DECISION}, batch FROM decisions WHERE item = ? ORDER BY place"
+    rows = database.execute(known, [item.id]).fetchall()
+    lacking = Counter(astuple(each)[:4] for each in item.decisions) - Counter(r[:4] for r in rows)
+    for each in map(astuple, item.decisions):
+        if lacking[each[:4]] > 0:
+            lacking[each[:4]] -= 1
+            rows.append((*each, batch))
+    database.execute("DELETE FROM decisions WHERE item = ?", [item.id])
+    rows.sort(key=lambda row: row[3])
+    database.executemany(_DECIDE, [(item.id, *row[:4], row[6], *row[4:6]) for row in rows])
+
+
+def _next_batch(database: sqlite3.Connection) -> int:
+    return int(database.execute("SELECT coalesce(max(batch), 0) + 1 FROM decisions").fetchone()[0])
 
 
 def _known(database: sqlite3.Connection, ids: Sequence[str]) -> list[str]:
@@ -154,5 +204,5 @@ def _known(database: sqlite3.Connection, ids: Sequence[str]) -> list[str]:
     return [*dict.fromkeys(ids)]
 
 
-def _now() -> str:
+def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")

@@ -4,6 +4,8 @@ A graph has far too many to keep. Each is a pair of fans: that of the body's con
 the head's, each leading to all that have it.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,8 +19,9 @@ Keys = NDArray[np.int64]
 
 
 @kernel
-def key_of(body: int, head: int) -> int:
-    return (np.int64(body) << 32) | head  # type: ignore[return-value]
+def key_of(body: Any, head: int) -> Any:
+    """It takes a fan, or an array of them."""
+    return (body * np.int64(2**32)) | head
 
 
 @kernel
@@ -46,11 +49,12 @@ def constants_of(edges: Edges, node: int) -> list[int]:
 
 
 @kernel
-def from_peers(edges: Edges, step: int, sources: Ints, rejected: Keys) -> Floats:
+def from_peers(
+    edges: Edges, step: int, sources: Ints, rejected: Keys, tally: Floats, trust: float
+) -> None:
     """Tally the rules whose constant is the candidate: those like the source have it."""
     fans, steps, owners, starts, ends, _, _, _ = edges
     size, fan_of = len(fans) - 1, fans_by_node(edges, step)
-    tally = np.zeros((len(sources), size, 4), np.float32)
     supports, touched = np.zeros(size, np.int32), np.empty(size + 1, np.int32)
     for row, source in enumerate(sources):
         for body in constants_of(edges, source):
@@ -69,16 +73,14 @@ def from_peers(edges: Edges, step: int, sources: Ints, rejected: Keys) -> Floats
                     owners[body] != source
                     and find(rejected, 0, len(rejected), key_of(body, head)) < 0
                 ):
-                    vote(tally, row, end, supports[end] / (known + DOUBT))
+                    vote(tally, row, end, trust * supports[end] / (known + DOUBT))
                 supports[end] = 0
-    return tally
 
 
 @kernel
-def from_answers(edges: Edges, step: int, sources: Ints, rejected: Keys) -> Floats:
+def from_answers(edges: Edges, step: int, sources: Ints, rejected: Keys, tally: Floats) -> None:
     """Tally the rules whose constant is the source: the candidate is like its known answers."""
     fans, steps, owners, starts, ends, _, _, _ = edges
-    tally = np.zeros((len(sources), len(fans) - 1, 4), np.float32)
     for row, source in enumerate(sources):
         head = find(steps, fans[source], fans[source + 1], step)
         if head < 0:
@@ -91,7 +93,6 @@ def from_answers(edges: Edges, step: int, sources: Ints, rejected: Keys) -> Floa
                 for member in members:
                     if member != source and member != owners[body]:
                         vote(tally, row, member, confidence)
-    return tally
 
 
 @kernel

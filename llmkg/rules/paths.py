@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from llmkg.compiled import inlined, kernel
 from llmkg.graph.numbered import Edges, Ints
-from llmkg.rules.walking import LONGEST, NONE, Bits, find, start
+from llmkg.rules.rule import LONGEST
+from llmkg.rules.walking import NONE, Bits, find, start
 
 
 @kernel
@@ -20,7 +21,8 @@ def joining(edges: Edges, sources: Ints, targets: Ints, longest: int) -> tuple[I
     size = len(fans) - 1
     near, far = start(size, sources), start(size, targets)
     own, goal = near.bits[0], far.bits[0]
-    latest, links, last_steps, last_bits = _last_steps(edges, far.nodes[0, : far.counts[0]], goal)
+    latest = np.full(size, -1, np.int32)
+    links, last_steps, last_bits = arrivals(edges, far.nodes[0, : far.counts[0]], goal, latest)
     bodies, joined = [(np.int64(0), np.int64(0), np.int64(0))][:0], [NONE][:0]
     found, touched = np.zeros(len(step_starts), np.uint64), np.empty(len(step_starts), np.int32)
 
@@ -81,11 +83,11 @@ def _close(lasts: Any, node: int, bits: np.uint64, count: int) -> int:
 
 
 @kernel
-def _last_steps(edges: Edges, targets: Ints, goal: Bits) -> tuple[Ints, Ints, Ints, Bits]:
-    """Give each node a linked list of the steps by which it leads to some target."""
+def arrivals(edges: Edges, targets: Ints, goal: Bits, latest: Ints) -> tuple[Ints, Ints, Bits]:
+    """Give each node a linked list, from `latest`, of the steps that lead it to some target."""
     fans, steps, _, starts, ends, _, _, _ = edges
     total = (starts[fans[targets + 1]] - starts[fans[targets]]).sum()
-    latest, links = np.full(len(fans) - 1, -1, np.int32), np.empty(total, np.int32)
+    links = np.empty(total, np.int32)
     last_steps, bits, count = np.empty(total, np.int32), np.empty(total, np.uint64), 0
     for target in targets:
         for fan in range(fans[target], fans[target + 1]):
@@ -96,7 +98,7 @@ def _last_steps(edges: Edges, targets: Ints, goal: Bits) -> tuple[Ints, Ints, In
                     links[count], last_steps[count], bits[count] = latest[node], steps[fan] ^ 1, 0
                     latest[node], count = count, count + 1
                 bits[latest[node]] |= goal[target]
-    return latest, links, last_steps, bits
+    return links, last_steps, bits
 
 
 @kernel

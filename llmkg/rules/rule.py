@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,12 +10,15 @@ from llmkg.folders import digest
 from llmkg.graph.facts import Term, Value
 from llmkg.graph.plan import Step
 
+LONGEST = 3  # Steps in a body.
+
 
 @dataclass(frozen=True, slots=True)
 class Rule:
     """What `body` leads to from X, `head` leads to as well.
 
-    With constants: if `body` leads from X to `end`, then `head` leads from X to `constant`.
+    With constants: if `body` leads from X to `end`, then `head` leads from X to `constant`. With
+    no `end`, the body may lead anywhere.
     """
 
     head: Step
@@ -34,33 +37,71 @@ class Rule:
     def id(self) -> str:
         return f"r{digest(self.to_json())[:10]}"
 
-    def text(self, relation: Callable[[str], str], name: Callable[[Term], str]) -> str:
-        def atom(step: Step, source: str, end: str) -> str:
-            ends = (end, source) if step.inverse else (source, end)
-            return f"{relation(step.relation)}({', '.join(ends)})"
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.head, *self.body
 
-        def shown(term: Term | None) -> str:
-            return "Y" if term is None else f'"{name(term)}"'
-
-        places = ["X", *"AB"[: len(self.body) - 1], shown(self.end)]
-        body = ", ".join(map(atom, self.body, places, places[1:]))
-        return f"{body} => {atom(self.head, 'X', shown(self.constant))}"
+    @property
+    def name(self) -> str | None:
+        """What a schema would call it."""
+        if self.constant is None and len(self.body) == 1 and self.body[0].inverse:
+            return "symmetric" if self.body[0] == self.head.reversed() else "inverse"
+        return "transitive" if self.constant is None and self.body == (self.head,) * 2 else None
 
     def to_json(self) -> dict[str, Any]:
-        steps = [asdict(step) for step in self.body]
+        steps = [{"relation": step.relation, "inverse": step.inverse} for step in self.body]
         if self.constant is None:
             return {"head": self.head.relation, "body": steps}
         body = {"steps": steps, "end": term_json(self.end)}
         head = {"inverse": self.head.inverse, "constant": term_json(self.constant)}
         return {"head": self.head.relation, "body": body, **head}
 
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Rule:
-        head, body = Step(fields["head"], fields.get("inverse", False)), fields["body"]
-        if isinstance(body, list):
-            return cls(head, tuple(Step(**step) for step in body))
-        steps = tuple(Step(**step) for step in body["steps"])
-        return cls(head, steps, term_from(fields["constant"]), term_from(body["end"]))
+
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    """A step leads to at most one node or, with a `type`, starts only from nodes of that type."""
+
+    step: Step
+    type: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"r{digest(self.to_json())[:10]}"
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (self.step,)
+
+    @property
+    def name(self) -> str:
+        return _CONSTRAINTS[2 * (self.type is not None) + self.step.inverse]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"head": self.step.relation, "body": {"constraint": self.name, "type": self.type}}
+
+
+Statement = Rule | Constraint
+_CONSTRAINTS = "functional", "inverse functional", "domain", "range"
+
+
+def from_json(fields: Mapping[str, Any]) -> Statement:
+    """Raise a LookupError, a TypeError or a ValueError for what `to_json` cannot have given."""
+    head, body = (
+        _step({"relation": fields["head"], "inverse": fields.get("inverse", False)}),
+        fields["body"],
+    )
+    if "constraint" in body:
+        has_type, inverse = divmod(_CONSTRAINTS.index(body["constraint"]), 2)
+        return Constraint(
+            Step(head.relation, bool(inverse)), _text(body["type"]) if has_type else None
+        )
+    steps = tuple(map(_step, body if isinstance(body, list) else body["steps"]))
+    if not 0 < len(steps) <= LONGEST:
+        raise ValueError(f"a body has from 1 to {LONGEST} steps")
+    if isinstance(body, list):
+        return Rule.chain(head, steps)
+    end = None if body["end"] is None else _term(body["end"])
+    return Rule(head, steps, _term(fields["constant"]), end)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,5 +134,17 @@ def term_json(term: Term | None) -> object:
     return asdict(term) if isinstance(term, Value) else term
 
 
-def term_from(given: Any) -> Term:
-    return Value(**given) if isinstance(given, dict) else str(given)
+def _term(given: Any) -> Term:
+    if isinstance(given, dict):
+        return Value(**{name: _text(part) for name, part in given.items()})
+    return _text(given)
+
+
+def _step(given: Mapping[str, Any]) -> Step:
+    return Step(_text(given["relation"]), bool(given["inverse"]))
+
+
+def _text(given: object) -> str:
+    if not isinstance(given, str):
+        raise TypeError(f"{given!r} is not a text")
+    return given

@@ -1,7 +1,8 @@
 """Follow chains of steps from 64 sources at once, each a bit of a word.
 
 A hub that many sources reach is then crossed once for them all. Distinct variables are bound to
-distinct nodes: a path never comes back to a node that it has passed.
+distinct nodes: a path never comes back to a node that it has passed. A body of fewer than
+`LONGEST` steps is filled up with -1.
 """
 
 from typing import Any, NamedTuple
@@ -13,12 +14,13 @@ from numpy.typing import NDArray
 
 from llmkg.compiled import inlined, kernel
 from llmkg.graph.numbered import Edges, Ints
+from llmkg.rules.rule import LONGEST
 
 WIDTH = 64  # Sources in a block.
-LONGEST = 3  # Steps in a body. A shorter one is filled up with -1.
 Bits = NDArray[np.uint64]
 Floats = NDArray[np.float32]
 NONE, ONE = np.uint64(0), np.uint64(1)
+HELD, OTHERWISE, UNKNOWN = 0, 1, 2
 _SEARCH = 6  # What finding a node's fan costs, beside looking at the next fan of a step.
 
 
@@ -63,12 +65,23 @@ def start(size: int, sources: Ints) -> Walk:
         np.zeros((LONGEST + 1, size), np.uint64),
         np.empty((LONGEST + 1, size + 1), np.int32),
     )
-    counts = np.zeros(LONGEST + 2, np.int64)
+    counts, body = np.zeros(LONGEST + 2, np.int64), np.empty(LONGEST, np.int32)
+    walk = Walk(bits, nodes, counts, np.zeros(size, np.uint64), body)
+    restart(walk, sources)
+    return walk
+
+
+@kernel
+def restart(walk: Walk, sources: Ints) -> None:
+    """Take other sources, in time that does not grow with the graph."""
+    bits, nodes, count = walk.bits[0], walk.nodes[0], 0
+    for node in nodes[: walk.counts[0]]:
+        bits[node] = NONE
     for place, source in enumerate(sources):
-        nodes[0, counts[0]] = source
-        counts[0] += bits[0, source] == NONE
-        bits[0, source] |= ONE << np.uint64(place)
-    return Walk(bits, nodes, counts, np.zeros(size, np.uint64), np.full(LONGEST, -1, np.int32))
+        nodes[count] = source
+        count += bits[source] == NONE
+        bits[source] |= ONE << np.uint64(place)
+    walk.counts[0], walk.body[:] = count, -1
 
 
 @kernel
@@ -127,24 +140,62 @@ def measure(edges: Edges, head: int, bodies: Ints, sources: Ints) -> tuple[NDArr
     The columns are the pairs that the head step joins, those whose source has that step, and all.
     Bodies that are sorted share the steps that they start with.
     """
-    walk, counts = start(len(edges.fans) - 1, sources), np.zeros((len(bodies), 3), np.int64)
-    truth, having = _truth(edges, head, sources)
-    for number in range(len(bodies)):
-        length = follow(edges, walk, bodies[number])
-        bits, support, known, pairs = walk.bits[length], 0, 0, 0
-        for node in walk.nodes[length, : walk.counts[length]]:
-            support += popcount(bits[node] & truth[node])
-            known += popcount(bits[node] & having)
-            pairs += popcount(bits[node])
-        counts[number, 0], counts[number, 1], counts[number, 2] = support, known, pairs
+    size, counts = len(edges.fans) - 1, np.zeros((len(bodies), 3), np.int64)
+    walk, truth = start(size, sources[:0]), np.zeros(size, np.uint64)
+    for first in range(0, len(sources), WIDTH):
+        restart(walk, sources[first : first + WIDTH])
+        having = _flip(edges, head, sources[first : first + WIDTH], truth)
+        for number in range(len(bodies)):
+            length = follow(edges, walk, bodies[number])
+            bits, support, known, pairs = walk.bits[length], 0, 0, 0
+            for node in walk.nodes[length, : walk.counts[length]]:
+                support += popcount(bits[node] & truth[node])
+                known += popcount(bits[node] & having)
+                pairs += popcount(bits[node])
+            counts[number, 0] += support
+            counts[number, 1] += known
+            counts[number, 2] += pairs
+        _flip(edges, head, sources[first : first + WIDTH], truth)
     return counts, walk.counts[-1]
+
+
+@kernel
+def pairs(edges: Edges, body: Ints, sources: Ints, enough: int) -> tuple[Ints, Ints]:
+    """List the pairs that a body joins. It stops after the block of sources that gives enough."""
+    walk, found, count = start(len(edges.fans) - 1, sources[:0]), np.empty((0, 2), np.int32), 0
+    for first in range(0, len(sources), WIDTH):
+        if count >= enough:
+            break
+        restart(walk, sources[first : first + WIDTH])
+        length = follow(edges, walk, body)
+        for node in walk.nodes[length, : walk.counts[length]]:
+            if count + WIDTH > len(found):
+                found = np.concatenate((found, np.empty((len(found) + WIDTH, 2), np.int32)))
+            word = walk.bits[length, node]
+            while word:
+                found[count, 0], found[count, 1] = sources[first + lowest(word)], node
+                count, word = count + 1, word & (word - ONE)
+    return found[:count, 0].copy(), found[:count, 1].copy()
+
+
+@kernel
+def standing(edges: Edges, step: int, sources: Ints, ends: Ints) -> NDArray[np.int8]:
+    """Tell for each pair whether a step joins it, leads elsewhere, or leads nowhere."""
+    found = np.full(len(sources), UNKNOWN, np.int8)
+    for place, source in enumerate(sources):
+        fan = find(edges.steps, edges.fans[source], edges.fans[source + 1], step)
+        if fan >= 0:
+            edge = find(edges.ends, edges.starts[fan], edges.starts[fan + 1], ends[place])
+            found[place] = HELD if edge >= 0 else OTHERWISE
+    return found
 
 
 @kernel
 def best_news(edges: Edges, head: int, bodies: Ints, confidences: Floats, sources: Ints) -> Floats:
     """Give, for each source, the confidence of the best rule that predicts a fact that it lacks."""
     walk, best = start(len(edges.fans) - 1, sources), np.zeros(len(sources), np.float32)
-    truth = _truth(edges, head, sources)[0]
+    truth = np.zeros(len(edges.fans) - 1, np.uint64)
+    _flip(edges, head, sources, truth)
     for number in range(len(bodies)):
         length, word = follow(edges, walk, bodies[number]), NONE
         for node in walk.nodes[length, : walk.counts[length]]:
@@ -156,17 +207,21 @@ def best_news(edges: Edges, head: int, bodies: Ints, confidences: Floats, source
 
 
 @kernel
-def _truth(edges: Edges, head: int, sources: Ints) -> tuple[Bits, np.uint64]:
-    """Give the sources from which a step leads to each node, and those that have it at all."""
-    truth, having = np.zeros(len(edges.fans) - 1, np.uint64), NONE
+def _flip(edges: Edges, head: int, sources: Ints, truth: Bits) -> np.uint64:
+    """Mark, or unmark, where a step leads from each source, and give the sources that have it."""
+    having = NONE
     for place, source in enumerate(sources):
         fan = find(edges.steps, edges.fans[source], edges.fans[source + 1], head)
         if fan >= 0:
             bit = ONE << np.uint64(place)
             having |= bit
             for end in edges.ends[edges.starts[fan] : edges.starts[fan + 1]]:
-                truth[end] |= bit
-    return truth, having
+                truth[end] ^= bit
+    return having
+
+
+def tally_of(sources: int, nodes: int) -> Floats:
+    return np.zeros((sources, nodes, 4), np.float32)
 
 
 @inlined
@@ -181,10 +236,9 @@ def vote(tally: Floats, row: int, node: int, confidence: float) -> None:
 
 
 @kernel
-def apply(edges: Edges, bodies: Ints, confidences: Floats, sources: Ints) -> Floats:
-    """Give each source's tally for every node."""
-    size = len(edges.fans) - 1
-    walk, tally = start(size, sources), np.zeros((len(sources), size, 4), np.float32)
+def apply(edges: Edges, bodies: Ints, confidences: Floats, sources: Ints, tally: Floats) -> None:
+    """Add to each source's tally for every node."""
+    walk = start(len(edges.fans) - 1, sources)
     for number in range(len(bodies)):
         length = follow(edges, walk, bodies[number])
         bits, confidence = walk.bits[length], confidences[number]
@@ -193,4 +247,3 @@ def apply(edges: Edges, bodies: Ints, confidences: Floats, sources: Ints) -> Flo
             while word:
                 vote(tally, lowest(word), node, confidence)
                 word &= word - ONE
-    return tally

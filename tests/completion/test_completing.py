@@ -87,7 +87,7 @@ def test_rejecting_a_rule_or_a_fact_takes_effect_at_once(graph):
             reason.id for c in graph.complete("Ada", "speaks").candidates for reason in c.evidence
         }
 
-    [id, *_] = cited() & {item.id for item in graph.mine_rules()}
+    [id, *_] = cited() & {item.id for item in graph.mine_rules().items}
     graph.review.reject(id)
     assert id not in cited()
     graph.mine_rules()
@@ -173,7 +173,7 @@ def test_any_small_graph_gives_only_new_facts_with_true_evidence(tmp_path_factor
         assert triple(candidate.fact) not in facts
         assert 0 < candidate.probability < 1
         assert {triple(f) for reason in candidate.evidence for f in reason.facts} <= {*facts}
-    assert all(item.details["support"] >= 2 for item in graph.mine_rules(support=2))
+    assert all(item.details["support"] >= 2 for item in graph.mine_rules(support=2).items)
 
 
 def test_an_empty_graph_is_refused_by_its_cause(store, graph):

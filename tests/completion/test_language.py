@@ -5,50 +5,69 @@ import pytest
 
 import llmkg
 from llmkg.completion.demonstrations import analogies, by_relevance
+from llmkg.graph.wording import wording_of
 from tests.completion import towns
 from tests.models import SMALLEST, Scripted
 from tests.rules.graphs import numbered
 
 
 class Knowing(Scripted):
-    """Knows some facts, and gives the last line's blank their names, or all but those."""
+    """Knows some facts, and gives the last line their other ends, or all but those."""
 
     def __init__(self, facts, right=True):
         super().__init__("")
-        self.said = {" ".join(fact).replace(" part of", " is part of") for fact in facts}
-        self.right = right
+        self.name, self.right = f"knowing {right}", right
+        self.said = {
+            f"{wording_of(relation).phrase(source, inverse)}: {end}".lower()
+            for head, relation, tail in facts
+            for source, inverse, end in ((head, False, tail), (tail, True, head))
+        }
 
     def choose(self, prompt, choices):
         self.prompts.append(prompt)
-        asked = prompt.text.split("Incomplete: ")[1].split(".\n")[0]
-        known = [asked.replace("___", option.strip()) in self.said for option in choices[0].options]
+        asked = prompt.text.splitlines()[-1]
+        known = [f"{asked}{option}".strip().lower() in self.said for option in choices[0].options]
         return [[0.0 if each == self.right else -5.0 for each in known]]
 
 
 @pytest.mark.parametrize("helps", [True, False])
-def test_a_model_is_used_only_if_it_earns_a_weight(store, preset, helps):
+def test_a_model_earns_its_weight_once_and_is_used_only_then(store, preset, helps):
     model = Knowing([*towns.facts(), ("Ada", "speaks", "tongue5")], helps)
-    graph = llmkg.open(store, preset=preset, language_model=model)
-    assert (graph.train().language_weight > 0) == helps
+    llmkg.open(store, preset=preset, language_model=model).complete("Ada", "speaks")
+    assert len(model.prompts) >= 40
     model.prompts.clear()
-    best = graph.complete("Ada", "speaks").candidates[0]
+    best = (
+        llmkg.open(store, preset=preset, language_model=model)
+        .complete("Ada", "speaks")
+        .candidates[0]
+    )
     assert (best.id, len(model.prompts)) == (("tongue5", 1) if helps else ("tongue3", 0))
     assert bool(best.signals.get("language model")) == helps
     assert llmkg.open(store, preset=preset).complete("Ada", "speaks").candidates[0].id == "tongue3"
 
 
-def test_a_prompt_keeps_to_its_budget_and_to_known_facts(graph):
-    predictor, model = graph.predictor(), Knowing([])
-    ranking, numbers = predictor.completer.ranking, predictor.numbered
-    reranker = predictor.reranker(ranking, 1)
-    reranker = replace(reranker, asker=replace(reranker.asker, model=model))
+def test_a_model_is_never_shown_an_answer_that_it_is_tried_on(store, preset):
+    graph = llmkg.open(store, preset=preset, language_model=(model := Knowing(towns.facts())))
+    assert graph.train().language_weight > 0
+    ranking = graph.predictor().completer.ranking
+    labels, relations = ranking.graph.labels, ranking.graph.relations
+    hidden = Knowing(
+        (labels[h], relations[r], labels[t]) for h, r, t in ranking.model.audition.facts
+    )
+    shown = {line.lower() for prompt in model.prompts for line in str(prompt).splitlines()}
+    assert shown & model.said
+    assert not shown & hidden.said
+
+
+def test_a_prompt_keeps_to_its_budget(store, preset):
+    predictor = llmkg.open(store, preset=preset, language_model=(model := Knowing([]))).predictor()
+    opinions, numbers = predictor.reranker(predictor.completer.ranking).opinions, predictor.numbered
     source, *nodes = numbers.numbers(["person1", "firm1", "firm2"]).tolist()
-    for tokens in (400, 90):
-        own = replace(reranker, settings=replace(reranker.settings, tokens=tokens))
-        own.opinions(source, 2 * numbers.relations.index("works at"), nodes)
+    for tokens in (400, 65):
+        own = replace(opinions, settings=replace(opinions.settings, tokens=tokens))
+        own(source, 2 * numbers.relations.index("works at"), nodes)
         assert model.count_tokens(str(model.prompts[-1])) <= tokens
-    long, short = (prompt.text.split("Incomplete")[0].split(".\n")[:-1] for prompt in model.prompts)
-    assert {*short} < {*long} <= Knowing(towns.facts()).said
+        assert ("lives in" in model.prompts[-1].text) == (tokens == 400)
 
 
 def test_demonstrations_come_in_their_two_orders():
@@ -59,7 +78,7 @@ def test_demonstrations_come_in_their_two_orders():
 
 
 def test_the_published_procedure_reorders_with_a_real_model(store, smallest, tmp_path):
-    (own := tmp_path / "own.toml").write_text("[kicgpt]\nlistwise = true\ntemplates = true")
+    (own := tmp_path / "own.toml").write_text("[kicgpt]\nlistwise = true\ncandidates = 8")
     plain, worded = (
         llmkg.open(store, preset=own, language_model=smallest, no_llm=off).complete(
             "Ada", "speaks", top=8

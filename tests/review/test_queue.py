@@ -36,7 +36,10 @@ def test_a_decision_is_kept_with_who_and_why_and_can_be_undone(queue):
 
 def test_decisions_outlive_a_new_round_of_proposals(queue):
     queue.reject("r1", "r2")
-    queue.propose([Item("r1", "rule", "renamed", 0, {}), Item("f1", "fact", "", 0, {})], "rule")
+    queue.propose(
+        [Item("r1", "rule", "renamed", 0, {}), Item("f1", "fact", "", 0, {})],
+        [f"r{n}" for n in range(40)],
+    )
     assert {item.id: item.status for item in queue.items("rule")} == statuses(queue)
     assert statuses(queue) == {"r1": "rejected", "r2": "rejected"}
 

@@ -1,11 +1,11 @@
 import numpy as np
-import pytest
 
-from llmkg.graph.facts import Value
 from llmkg.graph.plan import Step
+from llmkg.progress import silent
 from llmkg.rules.mining import Miner
-from llmkg.rules.proposing import propose
+from llmkg.rules.proposing import Wish, propose
 from llmkg.rules.rule import Rule
+from llmkg.rules.scoring import Scorer
 from tests.rules.graphs import EFFORT, book_of, numbered
 
 PEOPLE = range(200)  # More than one block of sources.
@@ -19,7 +19,7 @@ TAXED = Rule(Step("taxed in"), (Step("works for"), Step("based in"), Step("part 
 
 
 def test_a_planted_rule_is_found_and_counted_exactly():
-    measures = propose(book_of(FACTS), 3, 0.5)[TAXED]
+    measures = propose(Miner(numbered(FACTS), EFFORT), Wish(3, 0.5), silent).rules[TAXED]
     assert (measures.support, measures.body_size, measures.pca_confidence) == (199, 200, 1)
 
 
@@ -49,10 +49,19 @@ def test_past_its_deadline_mining_still_gives_short_rules():
     bodies = np.concatenate([own.bodies for own in Miner(graph, EFFORT, 0).mine().values()])
     assert len(bodies)
     assert (bodies[:, 1] < 0).all()
+    found = propose(Miner(graph, EFFORT, 0), Wish(3, 0.5), silent)
+    assert not found.finished
+    assert found.rules[Rule(Step("employs"), (Step("works for", True),))].support == 200
 
 
-@pytest.mark.parametrize("constant", ["Lyon, France", "Up (film)", "X", Value("7", "integer")])
-def test_a_rule_survives_json_with_its_id(constant):
-    rule = Rule(Step("a", True), (Step("b"),), constant, "X")
-    assert Rule.from_json(rule.to_json()) == rule
-    assert len({rule.id, Rule(rule.head, rule.body, "other", "X").id, TAXED.id}) == 3
+def test_a_node_that_already_has_its_one_value_ranks_below_one_that_lacks_it():
+    facts = [
+        f"p{n}|{relation}|town{n % 2}" for n in range(40) for relation in ("works in", "born in")
+    ]
+    book = book_of([*facts, "Ada|works in|town0", "Bo|works in|town0", "Bo|born in|town1"])
+    town, ada, bo = book.graph.numbers(["town0", "Ada", "Bo"])
+    scorer, step = Scorer(book), book.graph.step(Step("born in", True))
+    [scores], [bests] = scorer(step, np.array([town]))
+    assert scores[ada] > scores[bo] > 0
+    assert bests[ada] == bests[bo]
+    assert (scorer(step, np.array([town]))[0] == scores).all()

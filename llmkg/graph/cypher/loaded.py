@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +17,7 @@ from llmkg.graph.cypher.layout import (
 )
 from llmkg.graph.cypher.steps import exact_prefix
 from llmkg.graph.cypher.values import Held, held_as, is_native, value_of
-from llmkg.graph.facts import Entity, Fact, Node, Term, Time, Value
-from llmkg.graph.plan import Follow, Having, Plan, descend
+from llmkg.graph.facts import APPLIED, Entity, Fact, Node, Term, Time, Value
 from llmkg.graph.protocol import Graph
 from llmkg.graph.store.encoding import parse_qualifiers
 
@@ -52,8 +51,9 @@ def edge_properties(row: Mapping[str, Any]) -> dict[str, Held]:
 def fact_of(
     head: Entity, relation: str, tail: Node, held: Sequence[tuple[str, Held]], loaded: bool
 ) -> Fact:
-    """Read a relationship. Unless `load` wrote it, every property is a qualifier."""
+    """Read a relationship. Unless llmkg wrote it, every property is a qualifier."""
     properties = dict(held)
+    loaded = loaded or str(properties.get("_source")).startswith(APPLIED)
     start, end, confidence, source, exact = (
         properties.pop(f"_{name}", None) if loaded else None for name in _DETAILS
     )
@@ -91,9 +91,8 @@ def row_of(fact: Fact) -> dict[str, Any]:
     }
 
 
-def loaded_layout(graph: Graph, plan: Plan, foreseen: dict[str, Carriers]) -> Layout:
-    """Foresee what `load` would make of a plan's relations, reading those not yet `foreseen`."""
-    relations = {part.step.relation for part in descend(plan) if isinstance(part, Follow | Having)}
+def loaded_layout(graph: Graph, relations: Set[str], foreseen: dict[str, Carriers]) -> Layout:
+    """Foresee what `load` would make of some relations, reading those not yet `foreseen`."""
     for relation in relations - foreseen.keys():
         foreseen[relation] = _carriers(graph.sample(relation, _READ_WHOLE))
     properties = {name: held for name in relations if (held := foreseen[name][0])}

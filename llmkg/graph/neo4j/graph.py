@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from llmkg.graph.batch import Batch
+    from llmkg.graph.cypher.layout import Layout
     from llmkg.graph.neo4j.names import Names
 
 _REHEARSED = 20  # Relations. Each takes eight of the 1,000 places in Neo4j's cache of plans.
@@ -64,6 +65,16 @@ class Neo4jGraph:
         from llmkg.graph.neo4j.writing import remove  # Polars is slow to import.
 
         return remove(self.reader, triples)
+
+    def add(self, facts: Batch) -> int:
+        from llmkg.graph.neo4j.writing import link
+
+        return link(self.reader, facts)
+
+    def withdraw(self, marks: Set[tuple[str, str]]) -> int:
+        from llmkg.graph.neo4j.writing import withdraw
+
+        return withdraw(self.database, marks)
 
     @property
     def state(self) -> str:
@@ -145,6 +156,9 @@ class Neo4jGraph:
 
     def cypher(self, plan: Plan) -> str:
         return cypher(plan, self.survey.layout)
+
+    def layout(self, relations: Set[str]) -> Layout:
+        return self.survey.layout
 
     @cached_property
     def reader(self) -> Reader:

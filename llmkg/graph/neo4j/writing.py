@@ -1,7 +1,7 @@
 """Add to a database in batches that are safe to repeat, and remove from it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -81,6 +81,33 @@ def remove(reader: Reader, triples: Iterable[Triple]) -> Counter[Triple]:
     return +gone
 
 
+def link(reader: Reader, batch: Batch) -> int:
+    """Add facts between nodes that a database has, in one transaction, and count the new ones."""
+    facts = batch.facts
+    ids = pl.concat([facts["head"], facts.filter(pl.col("datatype").is_null())["tail"]]).unique()
+    located = {id: own for some in _chunks(ids) for id, own in reader.locate(some).items()}
+    for id in (id for id in ids if len(located.get(id, ())) != 1):
+        raise InputError(
+            f"No one node has the id {id!r}. See --key-properties. Nothing was written."
+        )
+    places, statements = {id: own.place for id, [own] in located.items()}, []
+    for (relation, is_value), own in facts.group_by("relation", pl.col("datatype").is_not_null()):
+        query = WRITE.relationships(
+            relation, _CAPTION * is_value, relation not in ENTITY_FIELDS, placed=True
+        )
+        rows = (_row(fact, places.__getitem__) for fact in own.iter_rows(named=True))
+        statements += [(query, {"rows": some}) for some in _chunks(rows)]
+    return sum(count for [(count,)] in reader.database.write(statements))
+
+
+def withdraw(database: Database, marks: Iterable[tuple[str, str]]) -> int:
+    sources = defaultdict(list)
+    for relation, source in marks:
+        sources[relation].append(source)
+    statements = [(WRITE.withdraw(relation), {"sources": own}) for relation, own in sources.items()]
+    return sum(count for [(count,)] in database.write(statements))
+
+
 def _checked(staged: EmbeddedGraph, labels: pl.DataFrame) -> set[str]:
     """Refuse what Neo4j cannot hold, and give the relations whose values cannot be properties."""
     for column in labels:
@@ -132,17 +159,18 @@ def _add_facts(database: Database, relation: str, facts: list[Record], as_proper
         added += sum(count for [(count, _)] in replies)
         values = [fact for fact in values if fact["head"] in refused]
 
-    def row(fact: Record) -> Record:
-        ends = {"head": fact["head"], "tail": fact["tail"], "has": edge_properties(fact)}
-        if fact.get("datatype"):
-            return ends | {"tail": held_as(value := _value(fact)), "key": digest(value)}
-        return ends
-
     links = [fact for fact in facts if not fact.get("datatype")]
     for some, caption in ((links, ""), (values, _CAPTION)):
         query = WRITE.relationships(relation, caption, relation not in ENTITY_FIELDS)
-        added += sum(count for [(count,)] in _send(database, query, map(row, some), relation))
+        added += sum(count for [(count,)] in _send(database, query, map(_row, some), relation))
     return added
+
+
+def _row(fact: Record, node: Callable[[str], str] = str) -> Record:
+    row = {"head": node(fact["head"]), "has": edge_properties(fact)}
+    if fact.get("datatype"):
+        return row | {"tail": held_as(value := _value(fact)), "key": digest(value)}
+    return row | {"tail": node(fact["tail"])}
 
 
 def _describe(database: Database, batch: Batch) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import AbstractContextManager
 from itertools import pairwise
 from pathlib import Path
@@ -13,14 +13,7 @@ import numpy as np
 from llmkg.graph.evidence import trace
 from llmkg.graph.facts import Fact, Node, Relation, Term
 from llmkg.graph.labels import relation_label
-from llmkg.graph.plan import (
-    Nodes,
-    Number,
-    Plan,
-    Step,
-    Table,
-    Test,
-)
+from llmkg.graph.plan import Follow, Having, Nodes, Number, Plan, Step, Table, Test, descend
 from llmkg.graph.protocol import Cell, Counts, Evidence, Result
 from llmkg.graph.store.evaluation import Scope, plain_number
 from llmkg.graph.store.snapshot import Snapshot
@@ -31,6 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from llmkg.graph.batch import Batch
+    from llmkg.graph.cypher.layout import Layout
     from llmkg.graph.cypher.loaded import Carriers
 
 
@@ -126,10 +120,15 @@ class EmbeddedGraph:
             return trace(StoreWitness(Scope(store)), plan, limit)
 
     def cypher(self, plan: Plan) -> str:
-        from llmkg.graph.cypher.loaded import loaded_layout  # The driver is slow to import.
-        from llmkg.graph.cypher.pasting import cypher
+        from llmkg.graph.cypher.pasting import cypher  # The driver is slow to import.
 
-        return cypher(plan, loaded_layout(self, plan, self._foreseen))
+        steps = (part.step for part in descend(plan) if isinstance(part, Follow | Having))
+        return cypher(plan, self.layout({step.relation for step in steps}))
+
+    def layout(self, relations: Set[str]) -> Layout:
+        from llmkg.graph.cypher.loaded import loaded_layout
+
+        return loaded_layout(self, relations, self._foreseen)
 
     def _reading(self) -> AbstractContextManager[Snapshot]:
         return self._snapshot.guarded(self.folder)

@@ -18,7 +18,7 @@ from llmkg.graph.store.encoding import key_of
 from llmkg.graph.store.segment import Segment
 from llmkg.graph.store.snapshot import Snapshot
 from llmkg.graph.store.staging import Staged, facts_like, find_all
-from llmkg.graph.store.vectors import distinct, joined, within
+from llmkg.graph.store.vectors import Ints, distinct, joined, within
 from llmkg.progress import Progress, silent
 
 GROWTH = 4  # A segment is over this many times the size of all later ones, so there are few.
@@ -57,20 +57,37 @@ def remove(folder: str | Path, triples: Iterable[Triple]) -> Counter[Triple]:
     files.read_manifest(folder)  # Refuse a folder that is no store before putting a lock in it.
     with _turn(folder) as before:
         doomed = _matching(before, wanted)
-        if doomed.is_empty():
-            return Counter()
-        rows, segments = doomed["row"].to_numpy(), []
-        for segment, first in zip(before.segments, before.first_rows, strict=False):
-            here = rows[(rows >= first) & (rows < first + len(segment))] - first
-            deleted = distinct(joined([segment.deleted, here])).astype(np.int32)
-            segments.append(Segment(segment.arrays, deleted, segment.name))
-        orphans = distinct(joined([doomed["head"].to_numpy(), doomed["tail"].to_numpy()]))
-        for segment in segments:
-            described = within(segment.arrays["node_records.numbers"], orphans)
-            orphans = orphans[~(described | segment.touches(orphans))]
-        absent = distinct(joined([before.absent, orphans]))
-        Snapshot(_compacted(folder, segments), absent).save(folder)
+        _delete(folder, before, doomed["row"].to_numpy())
         return Counter(wanted[place] for place in doomed["place"])
+
+
+def withdraw(folder: Path, sources: Iterable[str]) -> int:
+    """Remove the facts that have one of some sources, and count them."""
+    with _turn(folder) as before:
+        numbers = [number for source in sources if (number := before.texts.find(source)) >= 0]
+        rows = [
+            first + np.setdiff1d(np.flatnonzero(np.isin(own, numbers)), segment.deleted)
+            for segment, first in zip(before.segments, before.first_rows, strict=False)
+            for own in [segment.column("source", np.arange(len(segment)))]
+        ]
+        _delete(folder, before, joined(rows))
+        return sum(map(len, rows))
+
+
+def _delete(folder: Path, before: Snapshot, rows: Ints) -> None:
+    if not len(rows):
+        return
+    segments = []
+    for segment, first in zip(before.segments, before.first_rows, strict=False):
+        here = rows[(rows >= first) & (rows < first + len(segment))] - first
+        deleted = distinct(joined([segment.deleted, here])).astype(np.int32)
+        segments.append(Segment(segment.arrays, deleted, segment.name))
+    orphans = distinct(joined([before.column(end, rows) for end in ("head", "tail")]))
+    for segment in segments:
+        described = within(segment.arrays["node_records.numbers"], orphans)
+        orphans = orphans[~(described | segment.touches(orphans))]
+    absent = distinct(joined([before.absent, orphans]))
+    Snapshot(_compacted(folder, segments), absent).save(folder)
 
 
 def _matching(snapshot: Snapshot, triples: Sequence[Triple]) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Writing a graph to a file of any format."""
 
 import gzip
+import io
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -59,9 +60,25 @@ def write_file(
     return left_out
 
 
-def _format(path: Path, part: str, given: str | None) -> str:
+@contextmanager
+def text_file(path: Path, encoding: str) -> Iterator[IO[str]]:
+    """Write any file as a graph's is: whole or not at all, and gzipped if its name says so."""
+    _check_regular(path)
+    with (
+        _draft(path) as draft,
+        _opened(draft, path.suffix.lower() == ".gz") as file,
+        io.TextIOWrapper(file, encoding, "backslashreplace", newline="") as text,
+    ):
+        yield text
+
+
+def _check_regular(path: Path) -> None:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file. Name a file to write.")
+
+
+def _format(path: Path, part: str, given: str | None) -> str:
+    _check_regular(path)
     if part != "facts":
         if (name := format_by_name(path)) not in TABULAR:
             raise InputError(f"--{part} is a table. End its name in .{', .'.join(TABULAR)}.")

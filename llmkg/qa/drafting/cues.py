@@ -116,7 +116,7 @@ def namings(question: str) -> list[str]:
 
 
 def asks_who(question: str) -> bool:
-    return bool(re.search(r"(^|, |\b(know|me|us) )who(m|'s)?\b", _plain(question)))
+    return bool(re.search(r"(^|, |\b(know|me|us) )who(m|se|'s)?\b", _plain(question)))
 
 
 def asks_which_of(question: str) -> bool:

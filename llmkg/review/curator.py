@@ -1,0 +1,150 @@
+"""Put rules in the queue, from the miner, a model or a person, for one state of a graph."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from llmkg.errors import InputError
+from llmkg.graph.numbered import Numbered
+from llmkg.graph.protocol import Graph
+from llmkg.graph.resolving import Resolver
+from llmkg.llm.models import Models
+from llmkg.review.items import BY_A_MODEL, BY_A_USER, MINED, Record
+from llmkg.review.listing import Listing
+from llmkg.review.queue import Item, Queue
+from llmkg.rules import notation
+from llmkg.rules.cases import cases
+from llmkg.rules.chatrule import ChatRule
+from llmkg.rules.counting import measured
+from llmkg.rules.mining import Miner
+from llmkg.rules.naming import Lookup, Names
+from llmkg.rules.presets import RuleSettings, load_settings
+from llmkg.rules.proposing import Proposed, Wish, propose
+from llmkg.rules.rule import Statement, from_json
+
+# The share of the time by which each stage ends: without a model, and with one.
+_MINING, _LISTING = (0.8, 0.3), (1.0, 0.75)
+_PROPOSING = 0.65
+_NO_PROPOSALS = "The model proposed no rule that any fact supports."
+
+
+@dataclass(frozen=True, slots=True)
+class Mined:
+    items: Sequence[Item]  # All the rules that the queue now has, the best first.
+    found: int  # Those that reach both thresholds, or that a model proposed.
+    finished: bool  # Otherwise the time, or the work that is allowed for one body, ran out.
+    shortfall: str = ""  # Which threshold left no rules.
+
+
+@dataclass(frozen=True)
+class Curator:
+    graph: Graph
+    queue: Queue
+    models: Models
+    state: str
+
+    @cached_property
+    def numbered(self) -> Numbered:
+        return Numbered.of(self.graph, self.models.progress)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.numbered, {each.id: each.label for each in self.graph.relations()})
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self.numbered, Resolver(self.graph))
+
+    @cached_property
+    def settings(self) -> RuleSettings:
+        return load_settings(self.models.settings.preset)[0]
+
+    def mine(self, wish: Wish, minutes: float) -> Mined:
+        """Replace the mined rules on which nobody has said anything, and count the others again."""
+        if not minutes > 0:
+            raise InputError(f"--minutes is a number above 0, not {minutes:g}.")
+        began, settings, progress = time.monotonic(), self.settings, self.models.progress
+        alone = settings.chatrule.alone and not self.models.settings.no_llm
+        worded = alone or self.models.is_named
+
+        def by(share: float) -> float:
+            return began + 60 * minutes * share
+
+        def model(share: float) -> ChatRule:
+            return ChatRule(self.names, self.models.asker(), settings.chatrule, by(share), progress)
+
+        miner = Miner(self.numbered, settings.rules, by(_MINING[worded]))
+        proposed = Proposed() if alone else propose(miner, wish, progress)
+        counted, records = proposed.rules, dict.fromkeys(proposed.rules, MINED)
+        if worded:
+            for rule, own in measured(self.numbered, model(_PROPOSING).proposals(), by(1)).items():
+                if own.support:
+                    counted[rule], records[rule] = own, records.get(rule, Record()) | BY_A_MODEL
+            proposed.finished &= time.monotonic() < by(_PROPOSING)
+        found, stale, rejected = len(records), [], set()
+        for item in self.queue.items("rule"):
+            rule, record = from_json(item.details), Record.of(item.details)
+            if rule in records or item.decisions or record.origin != MINED.origin:
+                records[rule] = record | records.get(rule, Record())
+            else:
+                stale.append(item.id)
+            rejected |= {rule} if item.status == "rejected" else set()
+        progress("Making the list")
+        counted |= measured(self.numbered, records.keys() - counted.keys())
+        listing = Listing(self.names, self.state, 0 if wish.every else by(_LISTING[worded]))
+        self.queue.propose(
+            listing.items(counted, records, rejected, model(1) if worded else None), stale
+        )
+        finished = proposed.finished and time.monotonic() < by(1)
+        shortfall = "" if found else _NO_PROPOSALS if alone else _shortfall(proposed, wish)
+        return Mined(self.queue.items("rule"), found, finished, shortfall)
+
+    def add(self, records: Mapping[Statement, Record]) -> list[Item]:
+        known = {item.id: item for item in self.queue.named(rule.id for rule in records)}
+        records = {
+            rule: Record.of(known[rule.id].details) | own if rule.id in known else own
+            for rule, own in records.items()
+        }
+        rejected = {r for r in records if r.id in known and known[r.id].status == "rejected"}
+        self.models.progress("Counting")
+        items = Listing(self.names, self.state).items(
+            measured(self.numbered, records), records, rejected
+        )
+        self.queue.propose(items)
+        return self.queue.named(item.id for item in items)
+
+    def typed(self, text: str) -> Item:
+        [item] = self.add({notation.parse(text, self.lookup): BY_A_USER})
+        return item
+
+    def show(self, name: str, most: int) -> Item:
+        """Count a rule afresh, by its id or its text, and leave the queue as it is."""
+        known = self.queue.named([name.strip()])
+        if known and known[0].kind != "rule":
+            raise InputError(f"{known[0].id} is a fact. `review list` shows it.")
+        if not known and name.strip().isalnum():
+            raise InputError(f"No rule in the queue has the id {name!r}.")
+        rule = from_json(known[0].details) if known else notation.parse(name, self.lookup)
+        known = self.queue.named([rule.id])
+        record = Record.of(known[0].details) if known else Record()
+        item = Listing(self.names, self.state).item(
+            rule, measured(self.numbered, [rule])[rule], record
+        )
+        details = {**item.details, **cases(self.numbered, rule, most)}
+        if known:
+            details["folded_into"] = known[0].details.get("folded_into")
+        return replace(known[0] if known else item, text=item.text, details=details)
+
+
+def _shortfall(proposed: Proposed, wish: Wish) -> str:
+    if not proposed.most_support:
+        return "No rule was found: no chain of one or two relations joins the ends of any fact."
+    if proposed.most_support < wish.support:
+        most = proposed.most_support
+        return f"No rule reaches --support {wish.support}. The most of a short chain is {most}."
+    return (
+        f"No rule with --support {wish.support} reaches --confidence {wish.confidence:g}. "
+        f"The most of a short chain is {math.floor(proposed.most_confidence * 100) / 100:g}."
+    )

@@ -1,0 +1,44 @@
+"""What importing and exporting rules share."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from llmkg.errors import InputError
+from llmkg.rules.atoms import UnsupportedError
+
+FORMATS = "jsonl", "csv", "text", "amie", "anyburl", "cypher", "sparql"
+_SUFFIXES = {"json": "jsonl", "txt": "text", "cql": "cypher", "rq": "sparql"}
+_CAUSES = 10  # That are told apart.
+
+
+@dataclass
+class Exchanged:
+    format: str
+    rules: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)  # By cause, with its first place.
+    _places: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def trying(self, place: str) -> Iterator[None]:
+        """Count a rule that cannot be taken, and go on."""
+        try:
+            yield
+        except UnsupportedError as error:
+            cause = str(error).rstrip(".")
+            cause = (
+                cause if cause in self._places or len(self._places) < _CAUSES else "other causes"
+            )
+            self.left_out[f"{cause} (first at {self._places.setdefault(cause, place)})"] += 1
+
+    def to_json(self) -> dict[str, object]:
+        return {"format": self.format, "rules": self.rules, "left_out": dict(self.left_out)}
+
+
+def format_of(path: Path, given: str | None) -> str | None:
+    if given and given not in FORMATS:
+        raise InputError(f"--as is one of {', '.join(FORMATS)}, not {given!r}.")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+    return given or (suffix if suffix in FORMATS else _SUFFIXES.get(suffix))
