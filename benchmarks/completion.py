@@ -1,7 +1,6 @@
 """Completion: quality, speed, memory, and what a language model adds. See docs/benchmarks.md."""
 
 import argparse
-import json
 import resource
 import tempfile
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from question_sets import edge_list, facts_of, published
 from remembering import ChooseOnly
+from reporting import margin_of, show
 
 import llmkg
 from llmkg.api import trial
@@ -19,10 +19,6 @@ from llmkg.llm.local import LocalModel
 from llmkg.settings import DEFAULT_MODEL
 
 FEW_FACTS = 0.25  # The share of the queries whose entities count as having few facts.
-
-
-def show(**figures):
-    print(json.dumps(figures, default=float), flush=True)
 
 
 def opened(options, name, **settings):
@@ -84,10 +80,6 @@ def language(options, name, run):
 
 def remembering(options):
     return ChooseOnly(LocalModel(options.model), options.work / "scores.db")
-
-
-def margin_of(gains):
-    return 1.96 * gains.std() / len(gains) ** 0.5
 
 
 def bridging(options):

@@ -3,7 +3,6 @@
 import argparse
 import csv
 import gzip
-import json
 import resource
 import shutil
 import sys
@@ -16,6 +15,7 @@ from statistics import median
 from neo4j.exceptions import Neo4jError
 from question_sets import HERE, published
 from remembering import ChooseOnly
+from reporting import show
 
 import llmkg
 from llmkg.llm.local import LocalModel
@@ -178,11 +178,6 @@ def is_pastable(server, answer):
 
 def peak():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-
-
-def show(**figures):
-    rounded = {k: round(v, 3) if isinstance(v, float) else v for k, v in figures.items()}
-    print(json.dumps(rounded), flush=True)
 
 
 def main():

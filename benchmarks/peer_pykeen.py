@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from completion import show
 from pykeen.evaluation import RankBasedEvaluator
 from pykeen.models import ComplEx
 from pykeen.training import LCWATrainingLoop
 from pykeen.triples import CoreTriplesFactory
+from reporting import show
 from torch.utils.data import DataLoader
 
 from llmkg.api import trial

@@ -54,6 +54,13 @@ class Reading:
         steps = [hop.step for hop in self.hops[place - 1 : place + 1]]
         return len(steps) == 2 and steps[1] == steps[0].reversed()
 
+    def goes_round(self, direct: "Reading") -> bool:
+        """Tell whether it finds something by a longer way to another's last hop."""
+        hops = iter(self.hops[:-1])
+        alike = (self.hops[-1], self.count) == (direct.hops[-1], direct.count)
+        is_longer = len(self.hops) > len(direct.hops) and not self.empty
+        return alike and is_longer and all(hop in hops for hop in direct.hops[:-1])
+
     @property
     def repeats(self) -> bool:
         return len(self.hops) > 1 and self.hops[0].sense is self.hops[1].sense

@@ -82,10 +82,8 @@ class PlanSearch:
         asked = {stem(noun) for noun in asked_for(question, False)[-1:]}
         wanted = {kind for kind in named if stem(kind.split()[-1].lower()) in asked}
         evidence = Evidence(affinity, kinds, names, wanted, self.hints and self.hints(question))
-        options = [
-            Option(each.words, self._prior(evidence.for_ranking(each)), each)
-            for each in readings(paths, hops, start_kinds)
-        ]
+        every = [*readings(paths, hops, start_kinds)]
+        options = [Option(r.words, self._prior(evidence.for_ranking(r)), r) for r in every]
 
         prompt = self.asker.prompt("path", question=question, kinds=start_kinds)
         whole = len(senses) == len(self.schema.relations)
@@ -96,17 +94,31 @@ class PlanSearch:
         )
         fork: Fork[Reading] = word_by_word(_rivals(hops))
         bounds = Bounds(settings.width, settings.margin)
-        chosen = beam_search(self.asker.model, prompt, options, fork, bounds)
-        finalists = [
-            Finalist(
-                reading,
-                evidence.for_ranking(reading) | {"model": sum(said.scores)},
-                evidence.for_confidence(reading, start_kinds) | {"model": sum(said.scores)},
-            )
-            for said in chosen
-            if (reading := said.meaning)
+
+        def searched(options: Sequence[Option[Reading]], **more: float) -> list[Finalist]:
+            return [
+                Finalist(
+                    reading,
+                    evidence.for_ranking(reading) | {"model": sum(said.scores), **more},
+                    evidence.for_confidence(reading, start_kinds) | {"model": sum(said.scores)},
+                )
+                for said in beam_search(self.asker.model, prompt, options, fork, bounds)
+                if (reading := said.meaning)
+            ]
+
+        finalists = self.judge.ranked(searched(options))
+        # Where the fact that is asked for is missing, a longer path leads to somebody else's.
+        direct = [
+            option
+            for option, reading in zip(options, every, strict=True)
+            if finalists and reading.empty and finalists[0].reading.goes_round(reading)
         ]
-        return self.judge.ranked(finalists)
+        rivals = self.judge.ranked(searched(direct, bypassed=1.0)) if direct else []
+        if not rivals or self.judge.score(rivals[0]) <= self.judge.score(finalists[0]):
+            return finalists
+        own = rivals[0].reading
+        others = [f for f in finalists if f.reading != own and not f.reading.goes_round(own)]
+        return self.judge.ranked([rivals[0], *others])
 
     def _prior(self, signals: Signals) -> float:
         return weighed(signals, self.settings.score) / self.settings.score["model"]

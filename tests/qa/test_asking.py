@@ -42,6 +42,23 @@ def test_the_other_direction_does_not_stand_in_for_an_empty_one(ask):
     assert (answer.status, answer.plan) == ("not_found", "the thing that manages Zoe")
 
 
+def test_a_missing_fact_is_not_answered_with_that_of_a_neighbour(graph_file):
+    facts = ["Tides|author|Ana", "Reefs|author|Ana", "Reefs|publisher|Orla"]
+    kinds = [{"id": "Ana", "type": "person"}, {"id": "Orla", "type": "firm"}]
+    kinds += [{"id": name, "type": "book"} for name in ("Tides", "Reefs")]
+
+    class Unsure(Scripted):
+        def _score(self, prompt, choice, option):
+            is_longer = prompt.text.endswith("Meaning:") and '"publisher"' in choice.lead
+            return super()._score(prompt, choice, option) / (40 if is_longer else 1)
+
+    graph = llmkg.open(
+        graph_file(facts, kinds), language_model=Unsure('the firm ("publisher") of X.')
+    )
+    answer = graph.ask("Who is the publisher of Tides?")
+    assert (answer.status, answer.plan) == ("not_found", "the publisher of Tides")
+
+
 def test_a_mutual_relation_is_followed_both_ways(ask):
     facts = ["Peru|borders|Chile", "Chile|borders|Bolivia"]
     answer = ask(facts, "What borders Chile?", 'the thing ("borders") of X.', ["mutual"])

@@ -131,7 +131,7 @@ class Teacher:
         The wording has to tell its plan by itself, so what the node happens to lack is no help.
         """
         settings = self.search.settings
-        blind = settings.score | {"empty": 0.0}
+        blind = settings.score | {"empty": 0.0, "bypassed": 0.0}
         return replace(self.search, settings=replace(settings, depth=depth, score=blind))
 
     def _is_lacking(self, sample: Sample, question: str) -> bool:
