@@ -147,8 +147,12 @@ def _case(case: Mapping[str, Any], labels: Labels) -> str:
         return because + f" ({case['node']['label']} is a {', '.join(case['types'])})" * bool(
             case["types"]
         )
-    instead = f", but the graph has {_said(case['instead'], labels)}" * bool(case["instead"])
-    return f"{_said([case['fact']], labels)}, since {because}{instead}"
+    fact = case["fact"]
+    others = (own["head" if own["tail"] == fact["tail"] else "tail"] for own in case["instead"])
+    instead = f", but the graph has others: {'; '.join(own['label'] for own in others)}" * bool(
+        case["instead"]
+    )
+    return f"{_said([fact], labels)}, since {because}{instead}"
 
 
 def _said(facts: Sequence[Mapping[str, Any]], labels: Labels) -> str:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from llmkg.api import KnowledgeGraph
     from llmkg.review.queue import Item
 
-SHOWN = 25
+SHOWN = 15
 _KEYS = "[a]ccept, [r]eject, [s]kip, [u]ndo or [q]uit, and then any comment: "
 _VERBS = "accept", "reject", "skip", "undo", "quit"
 

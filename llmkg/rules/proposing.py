@@ -16,13 +16,15 @@ from llmkg.progress import Progress
 from llmkg.rules import constants, constraints
 from llmkg.rules.book import chain_rule, constant_rule
 from llmkg.rules.census import census
-from llmkg.rules.counting import measured, measures_of
+from llmkg.rules.counting import measured, measures_of, pairs_of
 from llmkg.rules.mining import Chains, Miner
 from llmkg.rules.rule import LONGEST, Constraint, Measures, Rule, Statement
 
 _SHORT, _LONG, _CONSTANT = 40, 10, 10  # For each relation and length, or each step, at the most.
 _HEADS = 100  # Of a step's constants, the commonest.
 _DOUBT = 20  # Imagined pairs against a rule. A reader has time only for the well founded.
+_EASE = 1.0, 0.85, 0.6, 0.5  # Of reading each length. A constant counts as one more atom.
+_SAMPLE = 500  # Pairs.
 _CENSUS, _SEARCH = 0.4, 0.7  # The share of the time by which each stage ends.
 
 
@@ -82,12 +84,13 @@ def merit(graph: Numbered, rule: Statement, measures: Measures) -> float:
     rate = float(_rate(measures.support, measures.pca_body_size, measures.body_size))
     if isinstance(rule, Constraint) or not rate:
         return rate / 2
-    if rule.constant is not None:  # What holds for nearly all needs no body.
-        step, [constant] = graph.step(rule.head), graph.numbers([rule.constant]).tolist()
-        usual = len(graph.ends(constant, step ^ 1)) / (len(graph.fans_of(step)) + 1)
-        rate = max(rate - usual, rate / 100) / (1 - usual) / 1.2
+    # A rule earns nothing by predicting what is usual anyway.
+    pairs = pairs_of(graph, rule, _SAMPLE)
+    usual = graph.widths(pairs.step ^ 1)[pairs.ends].mean() / (len(graph.fans_of(pairs.step)) + 1)
+    if not rule.name:
+        rate = float(max(rate - usual, rate / 100) / (1 - usual))
     adds_nothing = measures.support == measures.body_size and not rule.name
-    return rate / (1 + len(rule.body) / 10) / (1.5 if adds_nothing else 1)
+    return rate * _EASE[len(rule.body) - (rule.constant is None)] / (1.5 if adds_nothing else 1)
 
 
 def _rate(
