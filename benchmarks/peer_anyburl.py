@@ -90,7 +90,7 @@ def main():
                 Path(name, split).write_bytes(file.read())
         for seconds in options.seconds:
             learning, applying, mrr = peer(options, Path(name), seconds)
-            taken, own = ours(options.dataset, seconds / 5)
+            taken, own = ours(options.dataset, seconds / 20)
             figures = {"peer_mrr": mrr, "our_seconds": taken, "our_mrr": own, "threads": THREADS}
             show(
                 learning=learning, applying=applying, ratio=(learning + applying) / taken, **figures
