@@ -42,10 +42,11 @@ class Training:
     progress: Progress
     _began: float = field(default_factory=time.monotonic)
     _schedules: dict[str, Schedule] = field(default_factory=dict)
+    _is_unread: bool = False  # There was no time to encode the texts.
 
     @property
     def is_cut(self) -> bool:
-        return any(schedule.is_cut for schedule in self._schedules.values())
+        return self._is_unread or any(own.is_cut for own in self._schedules.values())
 
     def fit(self, graph: Numbered, state: str) -> Fitted:
         """Hold some facts out for the ranker, and then let the signals see those too."""
@@ -88,6 +89,7 @@ class Training:
             vectors: torch.Tensor | None = self._schedules["text"].model.table.cpu()
         else:
             vectors = texts.vectors(deadline=self._by(_TEXT)) if encodable else None
+        self._is_unread = encodable and vectors is None
         if vectors is not None:
             self._train("text", graph, _READER, partial(Reader, vectors))
         if "embeddings" in signals:
