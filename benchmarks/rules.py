@@ -28,7 +28,7 @@ def quality(options, folder):
 
 
 def counting(options, folder):
-    """Time the count alone, and then all that `rules mine --all` does, from the file."""
+    """Time the count alone, and then all that `rules mine --every` does, from the file."""
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as workspace:
         graph = llmkg.open(next(folder.glob("train.*")), workspace=workspace, quoting="none")

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from llmkg.errors import InputError
 from llmkg.graph.facts import Relation, Triple
+from llmkg.graph.labels import distinct_labels
 from llmkg.graph.protocol import Graph, LiveGraph
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.progress import Progress, silent
@@ -247,7 +248,7 @@ class KnowledgeGraph:
         """Put predicted facts in the queue, and give their ids there."""
         from llmkg.review.items import fact_item
 
-        labels = {relation.id: relation.label for relation in self.graph.relations()}
+        labels = distinct_labels(self.graph.relations())
         items = [
             fact_item(c.fact, labels[c.fact.relation], c.probability, c.to_json())
             for c in candidates

@@ -94,6 +94,25 @@ SET r = row.has
 RETURN count(r)
 {% endmacro %}
 
+{# A loaded fact takes the place of one that a rule wrote, so that no undo removes it. #}
+{% macro adopt(relation, mark) %}
+UNWIND $rows AS row
+WITH row WHERE coalesce(row.has._start, row.has._end, row.has._qualifiers) IS NULL
+  AND NOT coalesce(row.has._source, "") STARTS WITH {{ mark | literal }}
+MATCH (:_Entity {id: row.head})-[r:{{ relation | id }}]->(m)
+WHERE r._source STARTS WITH {{ mark | literal }} AND CASE WHEN m:_Value THEN m.key = row.key ELSE m.id = row.tail AND row.key IS NULL END
+SET r = row.has
+{% endmacro %}
+
+{% macro may_be_applied() %}
+CALL db.propertyKeys() YIELD propertyKey WHERE propertyKey = "_confidence" RETURN propertyKey
+{% endmacro %}
+
+{% macro applied(mark) %}
+MATCH ()-[r]->() WHERE r._source STARTS WITH {{ mark | literal }}
+RETURN DISTINCT type(r)
+{% endmacro %}
+
 {% macro delete() %}
 DELETE r
 WITH m, count(*) AS gone

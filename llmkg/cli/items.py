@@ -43,25 +43,20 @@ def exchanged(verb: str, done: Exchanged) -> RenderableType:
     lines = (
         text(f"Left out {count:,}: {cause}.", "yellow") for cause, count in done.left_out.items()
     )
-    return Group(f"{verb} {counted(done.rules, 'rule')} as {done.format}.", *lines)
+    changed = f" The status of {done.decided:,} has changed." * bool(done.decided)
+    return Group(f"{verb} {counted(done.rules, 'rule')} as {done.format}.{changed}", *lines)
 
 
 def applied(found: Implied, labels: Labels) -> RenderableType:
     lines: list[RenderableType] = []
-    facts = iter(found)
-    for item, count in zip(found.items, found.counts.values(), strict=True):
+    for place, (item, count) in enumerate(zip(found.items, found.counts.values(), strict=True)):
         lines.append(Text.assemble(_title(item), (f"  adds {count:,}", "bold")))
-        for place, (fact, _) in enumerate(islice(facts, count)):
-            lines += (
-                [text(f"  {said(fact, labels)}")]
-                if place < _PREVIEWED and item.kind == "rule"
-                else []
-            )
-        lines += rest(count - _PREVIEWED)
-    lines += [
-        text(f"Left out {counted(n, 'fact')} {cause}.", "yellow")
-        for cause, n in found.left_out.items()
-    ]
+        lines += _some(found.of(place), labels) * (item.kind == "rule")
+    for cause, own in found.left_out.items():
+        lines += [
+            text(f"Left out {counted(len(own), 'fact')} {cause}:", "yellow"),
+            *_some(own, labels),
+        ]
     if found.written is None:
         return Group(
             *lines, f"{counted(len(found), 'new fact')}. This is a preview: --write adds them."
@@ -93,6 +88,11 @@ def report(found: Report) -> RenderableType:
     return Group(figures(rows), f"Ranks are filtered by every split. {found.ties}")
 
 
+def _some(found: Implied, labels: Labels) -> list[RenderableType]:
+    shown = (text(f"  {said(fact, labels)}") for fact, _ in islice(found, _PREVIEWED))
+    return [*shown, *rest(len(found) - _PREVIEWED)]
+
+
 def _title(item: Item) -> Text:
     status = (
         (item.status, _STYLES[item.status]) if item.details.get("origin", True) else "not queued"
@@ -122,6 +122,7 @@ def _of_rule(item: Item, labels: Labels, cases: int) -> list[tuple[str, str]]:
         ("rule", f"{item.text}{differing}" + f" [{'; '.join(filter(None, about))}]" * any(about)),
         ("holds", holds),
     ]
+    rows += [("alike", other) for other in own.get("alike", ())[:cases]]
     if "plausibility" in own:
         rows.append(
             ("model", f"{own.get('worded', '')} [{own['plausibility']:.0%} plausible]".lstrip())
@@ -147,12 +148,9 @@ def _case(case: Mapping[str, Any], labels: Labels) -> str:
         return because + f" ({case['node']['label']} is a {', '.join(case['types'])})" * bool(
             case["types"]
         )
-    fact = case["fact"]
-    others = (own["head" if own["tail"] == fact["tail"] else "tail"] for own in case["instead"])
-    instead = f", but the graph has others: {'; '.join(own['label'] for own in others)}" * bool(
-        case["instead"]
-    )
-    return f"{_said([fact], labels)}, since {because}{instead}"
+    instead = f", but the graph has {_said(case['instead'][:1], labels)}" * bool(case["instead"])
+    more = " and others" * bool(case["instead"][1:])
+    return f"{_said([case['fact']], labels)}, since {because}{instead}{more}"
 
 
 def _said(facts: Sequence[Mapping[str, Any]], labels: Labels) -> str:

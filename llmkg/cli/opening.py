@@ -7,6 +7,7 @@ from typing import Any
 
 import llmkg
 from llmkg.cli.terminal import Terminal
+from llmkg.graph.labels import distinct_labels
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.settings import Settings
 
@@ -22,4 +23,4 @@ def chosen(options: Namespace) -> dict[str, Any]:
 
 
 def labels_of(graph: llmkg.KnowledgeGraph) -> dict[str, str]:
-    return {relation.id: relation.label for relation in graph.graph.relations()}
+    return distinct_labels(graph.graph.relations())

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from llmkg.api import CASES, CONFIDENCE, EVIDENCE, MINUTES, SUPPORT, TOP
+from llmkg.api import CONFIDENCE, EVIDENCE, MINUTES, SUPPORT, TOP
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.settings import Settings
 
@@ -89,9 +89,7 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         nargs="*",
         help="show, add: a rule; import, export: a file; apply: ids; undo: a run",
     )
-    rules.add_argument(
-        "--top", type=_count, default=CASES, metavar="K", help="show: cases of each kind"
-    )
+    rules.add_argument("--every", action="store_true", help="mine: keep all that is found")
     rules.add_argument(
         "--as", dest="syntax", metavar="FORMAT", help="of the file, where its name does not say"
     )
@@ -105,6 +103,9 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     review.add_argument("--kind", choices=["rule", "fact"], help="list only these")
     review.add_argument("--comment", default="", help="kept with the decision")
     for lister in (rules, review):
+        lister.add_argument(
+            "--top", type=_count, metavar="K", help="items to list, or cases to show"
+        )
         lister.add_argument("--who", default="", help="the reviewer (default: your login name)")
         lister.add_argument(
             "--all", action="store_true", help="folded rules too, and with no limit"

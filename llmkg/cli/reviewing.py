@@ -46,19 +46,20 @@ def review(options: Namespace, terminal: Terminal) -> None:
 def show_list(
     graph: KnowledgeGraph, every: Sequence[Item], options: Namespace, terminal: Terminal
 ) -> None:
-    wanted, whole = matching(every, options), terminal.as_json or options.all
-    unfolded = wanted if whole else graph.review.worth_reading(wanted)
-    labels = labels_of(graph)
-    for item in unfolded if whole else unfolded[:SHOWN]:
-        terminal.result(item.to_json(), partial(items.whole, item, labels, 1))
-    hidden = [f"{SHOWN} are shown"] * bool(not whole and unfolded[SHOWN:])
-    hidden += [f"{len(wanted) - len(unfolded):,} are folded into others"] * (
-        len(unfolded) < len(wanted)
+    wanted, whole, labels = (
+        matching(every, options),
+        terminal.as_json or options.all,
+        labels_of(graph),
     )
+    unfolded = wanted if whole else graph.review.worth_reading(wanted)
+    shown = unfolded[: options.top or (None if whole else SHOWN)]
+    for item in shown:
+        terminal.result(item.to_json(), partial(items.whole, item, labels, 1))
+    unshown, folded = len(unfolded) - len(shown), len(wanted) - len(unfolded)
     terminal.note(
-        counted(len(wanted), "item")
-        + f": {', and '.join(hidden)} (--all lists all)" * bool(hidden)
-        + "."
+        f"{counted(len(wanted), 'item')}."
+        + f" --top {len(unfolded)} shows {unshown:,} more." * bool(unshown)
+        + f" --all also shows the {folded:,} that are folded into others." * bool(folded)
     )
     if any(
         item.details.get("counted_on", graph.graph.state) != graph.graph.state for item in wanted

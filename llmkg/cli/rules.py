@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import asdict
 from functools import partial
 
-from llmkg.api import KnowledgeGraph, rule_trial
+from llmkg.api import CASES, KnowledgeGraph, rule_trial
 from llmkg.cli import items
 from llmkg.cli.opening import chosen, labels_of, opened
 from llmkg.cli.render import counted
@@ -48,8 +48,7 @@ def _mine(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None
     wishes = {
         name: getattr(options, name) for name in ("support", "confidence", "longest", "minutes")
     }
-    mined = graph.mine_rules(every=options.all, **wishes)
-    options.all = False  # It said what to mine, and a screen has no room for that.
+    mined = graph.mine_rules(every=options.every, **wishes)
     show_list(graph, mined.items, options, terminal)
     if mined.shortfall:
         terminal.note(mined.shortfall)
@@ -64,11 +63,9 @@ def _list(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None
 
 
 def _show(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None:
-    [rule] = options.given
-    item = (
-        graph.add_rule(rule) if options.action == "add" else graph.show_rule(rule, top=options.top)
-    )
-    terminal.result(item.to_json(), partial(items.whole, item, labels_of(graph), options.top))
+    [rule], top = options.given, CASES if options.top is None else options.top
+    item = graph.add_rule(rule) if options.action == "add" else graph.show_rule(rule, top=top)
+    terminal.result(item.to_json(), partial(items.whole, item, labels_of(graph), top))
 
 
 def _import(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None:
@@ -90,14 +87,17 @@ def _apply(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> Non
     if terminal.as_json and not options.write:
         for fact, item in found:
             terminal.result({"fact": fact_json(fact), "by": item.id}, str)
-        for cause, count in found.left_out.items():
-            terminal.note(f"Left out {counted(count, 'fact')} {cause}.")
+        for cause, own in found.left_out.items():
+            terminal.note(f"Left out {counted(len(own), 'fact')} {cause}. --all lists those too.")
+            for fact, item in own if options.all else ():
+                terminal.result({"fact": fact_json(fact), "by": item.id, "left_out": cause}, str)
     else:
+        left_out = {cause: len(own) for cause, own in found.left_out.items()}
         record = {
             "run": found.run,
             "added": found.written,
             "by": found.counts,
-            "left_out": found.left_out,
+            "left_out": left_out,
         }
         terminal.result(record, partial(items.applied, found, labels_of(graph)))
     if not found.items:

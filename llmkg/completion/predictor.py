@@ -25,6 +25,7 @@ from llmkg.completion.training import Training
 from llmkg.errors import InputError
 from llmkg.graph.batch import Batch
 from llmkg.graph.facts import Node, Relation, term_of
+from llmkg.graph.labels import distinct_labels
 from llmkg.graph.numbered import Ints, Numbered
 from llmkg.graph.plan import Step
 from llmkg.graph.protocol import Graph
@@ -186,7 +187,7 @@ class Predictor:
         graph, model = self.numbered, self._model_at(trained)
         ranking = ranking_of(model, self.texts(graph), self.preset, *reviewed_rules(self._queue))
         refused = {*map(tuple, graph.numbered(rejected_facts(self._queue)).tolist())}
-        names = Names(graph, {each.id: each.label for each in self._graph.relations()})
+        names = Names(graph, distinct_labels(self._graph.relations()))
         return Completer(ranking, names, refused)
 
     def _parsed(self, query: Sequence[str]) -> tuple[int, int] | dict[int, Ints] | InputError:

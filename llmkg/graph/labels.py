@@ -1,7 +1,11 @@
 """Readable labels for the things whose source gives only an id."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from urllib.parse import unquote
+
+from llmkg.graph.facts import Relation
 
 _IRI = re.compile(r"(?:[a-z][a-z0-9+.-]*://|urn:)\S+", re.IGNORECASE)
 _PREFIX = re.compile(r"^[a-z][a-z0-9]*:(?=[^\W\d])")
@@ -26,6 +30,12 @@ def relation_label(id: str) -> str:
     has_acronyms = not name.isupper()
     kept = (word if has_acronyms and word[1:].isupper() else word.lower() for word in words)
     return " ".join(kept) or id
+
+
+def distinct_labels(relations: Sequence[Relation]) -> dict[str, str]:
+    """Give each relation its label or, where that could mean another too, its id."""
+    uses = Counter(name for each in relations for name in {each.id, each.label})
+    return {each.id: each.label if uses[each.label] == 1 else each.id for each in relations}
 
 
 def _local_name(id: str) -> str:

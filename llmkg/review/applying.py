@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -32,12 +31,12 @@ class Implied:
 
     run: str  # A time, by which they are taken back.
     items: Sequence[Item]
-    left_out: Mapping[str, int]  # By cause.
-    written: int | None  # None for a preview.
     _graph: Numbered
     _rows: Ints
     _givers: NDArray[np.intp]
     _confidences: Sequence[float]
+    left_out: Mapping[str, Implied] = field(default_factory=dict)  # By cause.
+    written: int | None = None  # None for a preview.
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -69,6 +68,13 @@ class Implied:
             ),
         }
         return Batch(pl.DataFrame(columns))
+
+    def of(self, place: int) -> Implied:
+        """Give those of one of the items."""
+        return self.taking(self._givers == place)
+
+    def taking(self, wanted: NDArray[np.bool_] | NDArray[np.intp]) -> Implied:
+        return replace(self, _rows=self._rows[wanted], _givers=self._givers[wanted])
 
     def _source(self, item: Item) -> str:
         return f"{APPLIED}{item.id} {self.run}"
@@ -104,7 +110,8 @@ def implied(graph: Numbered, queue: Queue, ids: Sequence[str], takes_values: boo
 
     def given(item: Item) -> Ints:
         if not isinstance(rule := rules.get(item.id), Rule):
-            return graph.numbered([triple_of(item)])
+            row = graph.numbered([triple_of(item)])
+            return row[(row >= 0).all(1) & ~graph.holds(row.clip(0))]
         if not applies(graph, rule):
             return graph.facts[:0]
         pairs = pairs_of(graph, rule)
@@ -113,30 +120,39 @@ def implied(graph: Numbered, queue: Queue, ids: Sequence[str], takes_values: boo
 
     items.sort(key=lambda item: (-confidence(item), item.id))
     each = [*map(given, items)]
-    rows, givers = (
-        np.concatenate([graph.facts[:0], *each]),
-        np.repeat(np.arange(len(each)), [*map(len, each)]),
+    rows, sizes = np.concatenate([graph.facts[:0], *each]), [*map(len, each)]
+    firsts = np.sort(np.unique(graph.keys(rows), return_index=True)[1])
+    run, confidences = (
+        datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        [*map(confidence, items)],
     )
-    left_out, is_named = Counter[str](), (rows >= 0).all(1)
-    left_out["that name what the graph no longer has"] = int((~is_named).sum())
-    places = np.flatnonzero(is_named)
-    places = places[np.sort(np.unique(graph.keys(rows[places]), return_index=True)[1])]
-    places = places[~graph.holds(rows[places])]
+    givers = np.repeat(np.arange(len(items)), sizes)
+    return _sifted(
+        Implied(run, items, graph, rows, givers, confidences).taking(firsts),
+        queue,
+        limits,
+        takes_values,
+    )
+
+
+def _sifted(
+    found: Implied, queue: Queue, limits: Sequence[Constraint], takes_values: bool
+) -> Implied:
+    graph, left_out = found._graph, {}
     refused = graph.numbered(rejected_facts(queue))
-    tests: dict[str, Callable[[Ints], NDArray[np.bool_]]] = {
-        "that a reviewer has rejected": graph.having(refused[(refused >= 0).all(1)]).holds,
+    tests: dict[str, Callable[[Implied], NDArray[np.bool_]]] = {
+        "that a reviewer has rejected": lambda own: graph.having(
+            refused[(refused >= 0).all(1)]
+        ).holds(own._rows),
         "whose value a property would hold, with no provenance": lambda own: (
-            graph.values[own[:, 2]] & (not takes_values)
+            graph.values[own._rows[:, 2]] & (not takes_values)
         ),
-        "that would break an accepted constraint": lambda own: _breaking(graph, limits, own),
+        "that would break an accepted constraint": lambda own: _breaking(own, limits),
     }
     for cause, test in tests.items():
-        left_out[cause] = int((unfit := test(rows[places])).sum())
-        places = places[~unfit]
-    run = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    return Implied(
-        run, items, +left_out, None, graph, rows[places], givers[places], [*map(confidence, items)]
-    )
+        if (unfit := test(found)).any():
+            left_out[cause], found = found.taking(unfit), found.taking(~unfit)
+    return replace(found, left_out=left_out)
 
 
 def runs_in(graph: Graph) -> dict[str, set[tuple[str, str]]]:
@@ -149,18 +165,20 @@ def runs_in(graph: Graph) -> dict[str, set[tuple[str, str]]]:
     return dict(sorted(runs.items()))
 
 
-def _breaking(graph: Numbered, limits: Sequence[Constraint], rows: Ints) -> NDArray[np.bool_]:
-    """Where two new facts would each be the one value, neither is taken."""
-    breaking = np.zeros(len(rows), bool)
-    for limit in limits:
+def _breaking(found: Implied, limits: Sequence[Constraint]) -> NDArray[np.bool_]:
+    """Of several new facts that would each be the one value, only a single surest one is taken."""
+    graph, rows, breaking = found._graph, found._rows, np.zeros(len(found), bool)
+    for limit in sorted(limits, key=lambda limit: limit.type is None):
         step = graph.step(limit.step)
-        own = np.flatnonzero(rows[:, 1] == step // 2)
+        own = np.flatnonzero((rows[:, 1] == step // 2) & ~breaking)
         sources = rows[own, 2 * (step % 2)]
         if limit.type is None:
-            breaking[own] |= (graph.widths(step) + np.bincount(sources, minlength=len(graph)))[
-                sources
-            ] > 1
+            sure, best = np.array(found._confidences)[found._givers[own]], np.zeros(len(graph))
+            np.maximum.at(best, sources, sure)
+            leads = sure == best[sources]
+            rivals = graph.widths(step) + np.bincount(sources[leads], minlength=len(graph))
+            breaking[own] = ~leads | (rivals[sources] > 1)
         else:
             _, kept, judged = typed(graph, sources, limit.type)
-            breaking[own] |= judged & ~kept
+            breaking[own] = judged & ~kept
     return breaking

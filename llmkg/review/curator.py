@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from llmkg.errors import InputError
+from llmkg.graph.labels import distinct_labels
 from llmkg.graph.numbered import Numbered
 from llmkg.graph.protocol import Graph
 from llmkg.graph.resolving import Resolver
 from llmkg.llm.models import Models
 from llmkg.review.items import BY_A_MODEL, BY_A_USER, MINED, Record
-from llmkg.review.listing import Listing
+from llmkg.review.listing import CASES, Listing
 from llmkg.review.queue import Item, Queue
 from llmkg.rules import notation
 from llmkg.rules.cases import cases
@@ -51,7 +52,7 @@ class Curator:
 
     @cached_property
     def names(self) -> Names:
-        return Names(self.numbered, {each.id: each.label for each in self.graph.relations()})
+        return Names(self.numbered, distinct_labels(self.graph.relations()))
 
     @cached_property
     def lookup(self) -> Lookup:
@@ -102,22 +103,26 @@ class Curator:
         return Mined(self.queue.items("rule"), found, finished, shortfall)
 
     def add(self, records: Mapping[Statement, Record]) -> list[Item]:
+        """A rule that the queue has, with counts of this graph, keeps its place in the list."""
         known = {item.id: item for item in self.queue.named(rule.id for rule in records)}
-        records = {
-            rule: Record.of(known[rule.id].details) | own if rule.id in known else own
-            for rule, own in records.items()
-        }
-        rejected = {r for r in records if r.id in known and known[r.id].status == "rejected"}
+        new, items, rejected = {}, [], set()
+        for rule, own in records.items():
+            old = known.get(rule.id)
+            own = Record.of(old.details) | own if old else own
+            if old and old.details.get("counted_on") == self.state:
+                details = {**old.details, "origin": sorted(own.origin), **own.opinion}
+                items.append(replace(old, details=details, decisions=own.decisions))
+            else:
+                new[rule] = own if own.origin else own | BY_A_USER
+                rejected |= {rule} if old and old.status == "rejected" else set()
         self.models.progress("Counting")
-        items = Listing(self.names, self.state).items(
-            measured(self.numbered, records), records, rejected
-        )
+        items += Listing(self.names, self.state).items(measured(self.numbered, new), new, rejected)
         self.queue.propose(items)
         return self.queue.named(item.id for item in items)
 
     def typed(self, text: str) -> Item:
         [item] = self.add({notation.parse(text, self.lookup): BY_A_USER})
-        return item
+        return self.show(item.id, CASES)
 
     def show(self, name: str, most: int) -> Item:
         """Count a rule afresh, by its id or its text, and leave the queue as it is."""
@@ -132,9 +137,8 @@ class Curator:
         item = Listing(self.names, self.state).item(
             rule, measured(self.numbered, [rule])[rule], record
         )
-        details = {**item.details, **cases(self.numbered, rule, most)}
-        if known:
-            details["folded_into"] = known[0].details.get("folded_into")
+        place = {n: i.details[n] for i in known for n in ("folded_into", "alike") if n in i.details}
+        details = {**item.details, **place, **cases(self.numbered, rule, most)}
         return replace(known[0] if known else item, text=item.text, details=details)
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from llmkg.errors import InputError
-from llmkg.rules.atoms import UnsupportedError
 
 FORMATS = "jsonl", "csv", "text", "amie", "anyburl", "cypher", "sparql"
 _SUFFIXES = {"json": "jsonl", "txt": "text", "cql": "cypher", "rq": "sparql"}
@@ -18,15 +17,16 @@ _CAUSES = 10  # That are told apart.
 class Exchanged:
     format: str
     rules: int = 0
+    decided: int = 0  # Those whose status an import has changed.
     left_out: Counter[str] = field(default_factory=Counter)  # By cause, with its first place.
     _places: dict[str, str] = field(default_factory=dict)
 
     @contextmanager
-    def trying(self, place: str) -> Iterator[None]:
+    def trying(self, place: str, expected: tuple[type[InputError], ...]) -> Iterator[None]:
         """Count a rule that cannot be taken, and go on."""
         try:
             yield
-        except UnsupportedError as error:
+        except expected as error:
             cause = str(error).rstrip(".")
             cause = (
                 cause if cause in self._places or len(self._places) < _CAUSES else "other causes"
@@ -34,7 +34,12 @@ class Exchanged:
             self.left_out[f"{cause} (first at {self._places.setdefault(cause, place)})"] += 1
 
     def to_json(self) -> dict[str, object]:
-        return {"format": self.format, "rules": self.rules, "left_out": dict(self.left_out)}
+        return {
+            "format": self.format,
+            "rules": self.rules,
+            "decided": self.decided,
+            "left_out": dict(self.left_out),
+        }
 
 
 def format_of(path: Path, given: str | None) -> str | None:

@@ -44,7 +44,7 @@ def export_rules(
         else:
             texts = []
             for item in items:
-                with done.trying(item.id):
+                with done.trying(item.id, (UnsupportedError,)):
                     texts.append(_written(curator, item, format))
             done.rules = len(texts)
             if format == "sparql":

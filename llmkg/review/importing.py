@@ -3,7 +3,7 @@
 import getpass
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,24 @@ from llmkg.graph.readers.options import ReadOptions
 from llmkg.graph.readers.text import file_error, read_blocks
 from llmkg.review.curator import Curator
 from llmkg.review.exchange import Exchanged, format_of
-from llmkg.review.items import BY_A_USER, ORIGINS, Record
+from llmkg.review.items import ORIGINS, Record
 from llmkg.review.queue import STATUSES, Decision, Item, Status, now
 from llmkg.rules import dialects, notation
+from llmkg.rules.atoms import UnsupportedError
 from llmkg.rules.rule import Statement, from_json
 
 MAX_RULES = 1_000_000
-_LOOKS = {"jsonl": r"\s*\{", "anyburl": r"[\d.]+\t[\d.]+\t\S+\t", "amie": r"[^(]*\?\w+\s[^(]*=>"}
+_LOOKS = {"jsonl": r"\s*\{", "anyburl": r"[\d.]+\t[\d.]+\t\S+\t", "amie": r"(?!.*[(,]\s*\?\w+\s*[,)])(.*\s)?\?\w+\s"}
 _WORDS: dict[str, Status] = {status: status for status in STATUSES}
 _WORDS |= {"accept": "accepted", "reject": "rejected", "": "pending"}
+
+
+class ConflictError(InputError):
+    """A row would overrule a decision that its editor has not seen."""
+
+
+# A name that a person mistyped is a slip. A miner's file just holds more than we can.
+_LENIENT = {"amie": (UnsupportedError,), "anyburl": (UnsupportedError,), "csv": (ConflictError,)}
 Read = Callable[[], tuple[Statement, Record] | None]
 
 
@@ -45,17 +54,21 @@ def import_rules(
     for number, read in lines:
         if number > MAX_RULES:
             raise file_error(path, None, f"has over {MAX_RULES:,} lines, which is the limit.")
-        # A name that a person mistyped is a slip. A miner's file just holds more than we can.
         with (
             _named(path, number),
-            done.trying(f"line {number}") if format in ("amie", "anyburl") else nullcontext(),
+            done.trying(f"line {number}", _LENIENT.get(format, ())),
         ):
             if found := read():
                 records[found[0]] = records.get(found[0], Record()) | found[1]
     if not records:
         causes = "".join(f" Left out: {cause}." for cause in [*done.left_out][:1])
         raise file_error(path, None, f"has no rule that can be imported.{causes}")
-    done.rules = len(curator.add(records))
+    before = {item.id: item.status for item in curator.queue.named(rule.id for rule in records)}
+    items = curator.add(records)
+    done.rules, done.decided = (
+        len(items),
+        sum(i.status != before.get(i.id, "pending") for i in items),
+    )
     return done
 
 
@@ -92,7 +105,7 @@ def _lines(
         if format == "jsonl":
             return _stored(parse_json(line, path, number))
         rule = readers[format](line, curator.lookup)
-        return (rule, BY_A_USER) if rule else None
+        return (rule, Record()) if rule else None
 
     return ((number, partial(read, number, line)) for number, line in _numbered(path, encoding))
 
@@ -136,7 +149,7 @@ def _rows(
         new = [Decision(decided, comment, who or getpass.getuser(), now())] * bool(
             decided or not is_said
         )
-        return own, Record(frozenset() if item else BY_A_USER.origin, decisions=new)
+        return own, Record(decisions=new)
 
     for table in read_delimited(
         path, ReadOptions(header="yes", encoding=encoding), False, ["rule"]
@@ -155,5 +168,9 @@ def _rows(
 
 def _change(item: Item | None, wanted: Status, exported_as: str) -> Status | None:
     """A cell that nobody has edited does not overrule what was decided since the export."""
-    is_stale = item and item.decisions and wanted == exported_as
-    return None if is_stale or wanted == (item.status if item else "pending") else wanted
+    status = item.status if item else "pending"
+    if wanted == status or (item and item.decisions and wanted == (exported_as or "pending")):
+        return None
+    if status not in ("pending", exported_as):
+        raise ConflictError("someone has decided otherwise since the export")
+    return wanted

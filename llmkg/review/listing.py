@@ -20,7 +20,7 @@ from llmkg.rules.rule import Measures, Rule, Statement
 
 CASES = 2  # Of each kind, that an item keeps.
 _ILLUSTRATED = 100  # Rules of one relation.
-_IMPLAUSIBLE = 0.25  # What is left of the score of a rule that a model takes for a coincidence.
+_IMPLAUSIBLE = 0.85  # What is left of the score of a supposed coincidence. Less did harm.
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,12 @@ class Listing:
         items = {rule: self.item(rule, own, records[rule]) for rule, own in counted.items()}
         order = sorted(items, key=lambda rule: (-items[rule].score, items[rule].id))
         standing = {r: counted[r] for r in order if isinstance(r, Rule) and r not in rejected}
-        kept = {rule for rule in standing if "user" in records[rule].origin}
-        into, shown = folded(graph, standing, kept, self.deadline), Counter[str]()
+        into, shown = folded(graph, standing, self.deadline), Counter[str]()
         for rule in order:
             if isinstance(rule, Rule) and rule in into:
                 items[rule] = _with(items[rule], folded_into=items[into[rule]].id)
+                alike = [*items[into[rule]].details.get("alike", ()), items[rule].text]
+                items[into[rule]] = _with(items[into[rule]], alike=alike[:CASES])
             elif (
                 time.monotonic() < self.deadline
                 and shown[items[rule].details["head"]] < _ILLUSTRATED

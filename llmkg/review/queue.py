@@ -3,7 +3,7 @@
 import getpass
 import json
 import sqlite3
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, astuple, dataclass
@@ -183,11 +183,15 @@ def _merge(database: sqlite3.Connection, item: Item, batch: int) -> None:
         return
     known = f"SELECT {_DECISION}, batch FROM decisions WHERE item = ? ORDER BY place"
     rows = database.execute(known, [item.id]).fetchall()
-    lacking = Counter(astuple(each)[:4] for each in item.decisions) - Counter(r[:4] for r in rows)
-    for each in map(astuple, item.decisions):
-        if lacking[each[:4]] > 0:
-            lacking[each[:4]] -= 1
-            rows.append((*each, batch))
+    unmet = [*range(len(rows))]
+    for given in map(astuple, item.decisions):
+        if (place := next((n for n in unmet if rows[n][:4] == given[:4]), None)) is None:
+            rows.append((*given, batch))
+        else:
+            unmet.remove(place)
+            rows[place] = (
+                rows[place] if rows[place][5] else (*given, rows[place][6])
+            )  # An undo lasts.
     database.execute("DELETE FROM decisions WHERE item = ?", [item.id])
     rows.sort(key=lambda row: row[3])
     database.executemany(_DECIDE, [(item.id, *row[:4], row[6], *row[4:6]) for row in rows])
@@ -199,7 +203,8 @@ def _next_batch(database: sqlite3.Connection) -> int:
 
 def _known(database: sqlite3.Connection, ids: Sequence[str]) -> list[str]:
     for id in ids:
-        if not database.execute("SELECT 1 FROM items WHERE id = ?", [id]).fetchone():
+        is_id = isinstance(id, str) and id.isascii()
+        if not (is_id and database.execute("SELECT 1 FROM items WHERE id = ?", [id]).fetchone()):
             raise InputError(f"No item in the queue has the id {id!r}. Nothing was changed.")
     return [*dict.fromkeys(ids)]
 

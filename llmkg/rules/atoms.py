@@ -70,7 +70,8 @@ def rule_of(body: Sequence[Atom], head: Atom) -> Rule:
     end, is_chain = path[-1], isinstance(goal, Variable)
     if left or len({*path}) < len(path) or (is_chain and end != goal):
         raise UnsupportedError(
-            "a body is one path from the head's first variable: to its second if it has one"
+            "a body is one path from the head's first variable, and to its second if it has one. "
+            "A capital letter is a variable, unless it is in quotes"
         )
     if isinstance(goal, Variable):
         rule = Rule.chain(step, tuple(steps))

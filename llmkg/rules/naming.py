@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+import polars as pl
+
 from llmkg.errors import InputError
-from llmkg.graph.facts import Term, Value
-from llmkg.graph.labels import entity_label, relation_label
+from llmkg.graph.facts import Term
 from llmkg.graph.numbered import Numbered
 from llmkg.graph.resolving import Resolver
 from llmkg.rules.atoms import UnsupportedError
@@ -21,13 +22,22 @@ class Names:
     relations: Mapping[str, str]  # Their labels.
 
     def of_relation(self, id: str) -> str:
-        return self.relations.get(id) or relation_label(id)
+        return self.relations.get(id, id)
 
-    def of_term(self, term: Term) -> str:
-        if isinstance(term, Value):
-            return term.text
+    def of_term(self, term: Term) -> Term:
+        """Give a label or, where that could mean another node too, the term itself."""
         [number] = self.graph.numbers([term]).tolist()
-        return self.graph.labels[number] if number >= 0 else entity_label(term)
+        return self.graph.labels[number] if number >= 0 and self._is_clear[number] else term
+
+    @cached_property
+    def _is_clear(self) -> list[bool]:
+        names = pl.DataFrame({"label": self.graph.labels, "key": self.graph.nodes["key"]})
+        label, other_ids = pl.col("label"), names.filter(pl.col("key") != pl.col("label"))["key"]
+        return (
+            names.select(label.is_unique() & ~label.is_in(other_ids.implode()))
+            .to_series()
+            .to_list()
+        )
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,9 @@ class Lookup:
     def term(self, text: str) -> Term:
         if self.graph.numbers([text])[0] >= 0:
             return text
-        [term, *others] = self._known(self.resolver.tails, text)
+        [term, *others] = self._known(
+            self.resolver.tails, text, " A variable is one capital letter."
+        )
         if others:
             raise UnsupportedError(f'several values read {text!r}. Add a type, as in "7"^^integer')
         return term
@@ -57,10 +69,10 @@ class Lookup:
     @cached_property
     def _types(self) -> dict[str, str]:
         ids, names = self.graph.types.explode().drop_nulls().unique().sort(), Names(self.graph, {})
-        return {id: names.of_term(id) for id in ids}
+        return {id: str(names.of_term(id)) for id in ids}
 
-    def _known(self, find: Callable[[str], T], text: str) -> T:
+    def _known(self, find: Callable[[str], T], text: str, hint: str = "") -> T:
         try:
             return find(text)
         except InputError as error:
-            raise UnsupportedError(str(error)) from None
+            raise UnsupportedError(f"{error}{hint}") from None

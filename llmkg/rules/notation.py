@@ -51,8 +51,8 @@ def text(rule: Statement, names: Names | None = None) -> str:
     def argument(own: Argument) -> str:
         if isinstance(own, Variable):
             return own.name
-        if names or isinstance(own, str):
-            return _quoted(names.of_term(own) if names else str(own))
+        if isinstance(own := names.of_term(own) if names else own, str):
+            return _quoted(own)
         kind = own.datatype if re.fullmatch(r"\w+", own.datatype) else _quoted(own.datatype)
         return f"{_quoted(own.text)}^^{kind}" + f"@{own.language}" * bool(own.language)
 
@@ -67,7 +67,9 @@ def text(rule: Statement, names: Names | None = None) -> str:
 
 def sentence(rule: Statement, names: Names) -> str:
     def argument(own: Argument) -> str:
-        return own.name if isinstance(own, Variable) else names.of_term(own)
+        if isinstance(own, Variable):
+            return own.name
+        return own.text if isinstance(own, Value) else str(names.of_term(own))
 
     def atom(own: Atom) -> str:
         wording = wording_of(names.of_relation(own.relation))

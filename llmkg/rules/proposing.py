@@ -83,7 +83,7 @@ def merit(graph: Numbered, rule: Statement, measures: Measures) -> float:
     """Rate a rule by how seldom it fails, by what it tells, and by how soon it is read."""
     rate = float(_rate(measures.support, measures.pca_body_size, measures.body_size))
     if isinstance(rule, Constraint) or not rate:
-        return rate / 2
+        return rate / (4 if measures.support == measures.pca_body_size else 3)
     # A rule earns nothing by predicting what is usual anyway.
     pairs = pairs_of(graph, rule, _SAMPLE)
     usual = graph.widths(pairs.step ^ 1)[pairs.ends].mean() / (len(graph.fans_of(pairs.step)) + 1)

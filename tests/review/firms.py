@@ -27,6 +27,8 @@ TRICKY = [
     "x => y",
     "é\n",
     "plain",
+    "Plain",
+    "Up_(film)",
     "b",
 ]
 

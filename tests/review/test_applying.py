@@ -47,7 +47,27 @@ def test_what_a_reviewer_ruled_out_is_not_written(graph):
     graph.review.accept(graph.add_rule(LIVES).id, functional.id)
     graph.review.reject(*graph.propose(graph.complete("Ada", "lives in", top=1).candidates))
     found = graph.apply_rules()
-    assert (heads(found), [*found.left_out.values()]) == (["Bo"], [1, 1])
+    assert (heads(found), [*map(heads, found.left_out.values())]) == (["Bo"], [["Ada"], ["Cy"]])
+
+
+def test_of_two_facts_that_compete_for_one_value_the_surer_is_taken(graph):
+    rules = (
+        LIVES,
+        'works for(X, A) => lives in(X, "town2")',
+        "lives in(X, Y), lives in(X, Z) => Y = Z",
+    )
+    graph.review.accept(*(graph.add_rule(text).id for text in rules))
+    assert [fact.tail.id for fact, _ in graph.apply_rules()] == ["town0", "town0"]
+
+
+def test_a_fact_that_is_loaded_after_it_was_applied_outlives_the_undo(store, graph, tmp_path):
+    graph.review.accept(graph.add_rule(LIVES).id)
+    graph.apply_rules(write=True)
+    graph.export(tmp_path / "copy.csv")
+    assert llmkg.load(tmp_path / "copy.csv", store) == 0
+    assert llmkg.load(write(tmp_path / "known.jsonl", [("Ada", "lives in", "town0")]), store) == 0
+    assert graph.undo_apply()[1] == 2
+    assert graph.remove("Ada", "lives in", "town0") == 1
 
 
 def test_a_file_and_an_item_that_is_not_accepted_are_refused(store, graph):

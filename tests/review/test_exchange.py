@@ -40,6 +40,8 @@ def test_export_then_import_gives_equal_rules(tricky, tmp_path_factory, format, 
     folder = tmp_path_factory.mktemp("exchange")
     one, other = (llmkg.open(tricky, workspace=folder / name) for name in ("one", "other"))
     one.curator().add(dict.fromkeys(rules, BY_A_USER))
+    for item in one.review.items():
+        assert one.show_rule(item.text).id == item.id
     done = one.export_rules(folder / "rules", format=format)
     assert done.rules + done.left_out.total() == len(rules)
     assert format in ("amie", "anyburl") or not done.left_out
@@ -73,6 +75,9 @@ def test_our_own_format_carries_decisions_and_importing_twice_changes_nothing(
     for _ in range(2):
         other.import_rules(path)
         assert other.review.items() == graph.review.items()
+    graph.review.undo(first)
+    graph.export_rules(later := tmp_path / "later.jsonl")
+    assert [other.import_rules(each).decided for each in (later, path)] == [1, 0]
     other.review.reject(first)
     other.import_rules(path)
     assert other.review.named([first])[0].status == "rejected"
@@ -80,15 +85,17 @@ def test_our_own_format_carries_decisions_and_importing_twice_changes_nothing(
 
 
 def test_a_spreadsheet_brings_back_only_what_was_edited(graph, tmp_path):
-    edited, untouched = (item.id for item in graph.mine_rules().items[:2])
+    edited, untouched, disputed = (item.id for item in graph.mine_rules().items[:3])
     graph.export_rules(path := tmp_path / "rules.csv")
-    graph.review.accept(untouched)
+    graph.review.accept(untouched, disputed)
     rows = [*csv.reader(path.open(encoding="utf-8-sig"))]
     rows[1][1:3] = "Reject", "by chance; really"
+    rows[3][1] = "rejected"
     with path.open("w", newline="") as file:
         csv.writer(file, delimiter=";").writerows(rows)
     for _ in range(2):
-        graph.import_rules(path, who="ann")
+        assert "line 4" in next(iter(graph.import_rules(path, who="ann").left_out))
+    assert graph.review.named([disputed])[0].status == "accepted"
     one, other = graph.review.named([edited, untouched])
     assert [(d.status, d.comment, d.who) for d in one.decisions] == [
         ("rejected", "by chance; really", "ann")

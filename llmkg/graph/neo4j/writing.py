@@ -17,7 +17,7 @@ from llmkg.graph.cypher.loaded import ENTITIES, edge_properties, fits_a_property
 from llmkg.graph.cypher.steps import Stepper
 from llmkg.graph.cypher.syntax import Parameters
 from llmkg.graph.cypher.values import held_as
-from llmkg.graph.facts import Triple, Value
+from llmkg.graph.facts import APPLIED, Triple, Value
 from llmkg.graph.neo4j.database import Database, Row
 from llmkg.graph.neo4j.graph import Neo4jGraph
 from llmkg.graph.neo4j.queries import READ, WRITE
@@ -28,6 +28,7 @@ from llmkg.progress import Progress, silent
 
 ROWS_AT_ONCE = 5_000
 LONGEST_ID = 4_000  # Bytes. Neo4j's index takes about twice as many.
+_SCAN = 20  # Times the usual time limit.
 _CAPTION = Stepper(Layout((ENTITIES,), {}), str).caption("value")
 Record = dict[str, Any]
 
@@ -49,11 +50,13 @@ def add(database: Database, batches: Iterable[Batch], progress: Progress = silen
 
         progress(f"Writing {len(labels):,} entities")
         _send(database, WRITE.entities(), labels.iter_rows())
-        added, done = 0, 0
+        added, done, applied = 0, 0, _applied(database)
         for batch in staged.batches():
             if len(batch.facts):
                 progress(f"Writing facts: {done:,} of {staged.counts().facts:,}")
             for (relation,), facts in batch.facts.group_by("relation", maintain_order=True):
+                if relation in applied:
+                    _send(database, WRITE.adopt(relation, APPLIED), map(_row, facts.to_dicts()))
                 added += _add_facts(database, relation, facts.to_dicts(), relation not in unfit)
                 done += len(facts)
             _describe(database, batch)
@@ -106,6 +109,13 @@ def withdraw(database: Database, marks: Iterable[tuple[str, str]]) -> int:
         sources[relation].append(source)
     statements = [(WRITE.withdraw(relation), {"sources": own}) for relation, own in sources.items()]
     return sum(count for [(count,)] in database.write(statements))
+
+
+def _applied(database: Database) -> set[str]:
+    """Find the relations that `rules apply` has written to. Only a scan can, so that is avoided."""
+    if not database.read(WRITE.may_be_applied()):
+        return set()
+    return {relation for (relation,) in database.read(WRITE.applied(APPLIED), patience=_SCAN)}
 
 
 def _checked(staged: EmbeddedGraph, labels: pl.DataFrame) -> set[str]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from llmkg.errors import InputError
 from llmkg.graph.batch import ENTITIES, FACTS, RELATIONS, Batch
+from llmkg.graph.facts import APPLIED
 from llmkg.graph.store.building import Content, fact_table, record_table
 from llmkg.graph.store.encoding import MARK
 from llmkg.graph.store.segment import IDENTITY
@@ -48,8 +49,11 @@ class Staged:
         self._types = self._entities.select("id", "types").explode("types").drop_nulls()
         self._types = self._types.cast({"types": texts})
 
-    def beyond(self, snapshot: Snapshot) -> Content:
-        """Number what is staged as `snapshot` does, and leave out what it has."""
+    def beyond(self, snapshot: Snapshot) -> tuple[Content, Ints]:
+        """Number what is staged as `snapshot` does, and leave out what it has.
+
+        Also give its rows that a rule wrote, and whose place a fact from elsewhere now takes.
+        """
         facts, entities, types = self._facts, self._entities, self._types
         nodes = _Numbering(snapshot.nodes, facts["head"], facts["tail"], entities["id"])
         relations = _Numbering(snapshot.relations, facts["relation"], self._relations["id"])
@@ -61,15 +65,17 @@ class Staged:
             nodes(facts["tail"]),
             *map(texts, details),
         )
-        return Content(
+        new, outdone = _new_facts(snapshot, numbered, self._facts["source"])
+        content = Content(
             {"nodes": nodes.new, "relations": relations.new, "texts": texts.new},
             {
                 "node_records": _changed(snapshot.node_records, nodes, entities),
                 "relation_records": _changed(snapshot.relation_records, relations, self._relations),
             },
             pack(texts(types["types"]).to_numpy(), nodes(types["id"]).to_numpy()),
-            _new_facts(snapshot, numbered),
+            new,
         )
+        return content, outdone
 
 
 class _Numbering:
@@ -110,15 +116,24 @@ def facts_like(snapshot: Snapshot, facts: pl.DataFrame) -> pl.DataFrame:
     return fact_table(snapshot, rows, IDENTITY).with_columns(row=rows)
 
 
-def _new_facts(snapshot: Snapshot, facts: pl.DataFrame) -> pl.DataFrame:
+def _new_facts(
+    snapshot: Snapshot, facts: pl.DataFrame, sources: pl.Series
+) -> tuple[pl.DataFrame, Ints]:
+    stored, outdone = facts_like(snapshot, facts), NONE
+    numbers = snapshot.column("source", stored["row"].to_numpy()) if len(stored) else NONE
+    used = distinct(numbers[numbers >= 0])
+    applied = used[np.array([text.startswith(APPLIED) for text in snapshot.texts.take(used)], bool)]
+    if len(applied):
+        firsthand = facts.filter(~sources.cast(pl.String).str.starts_with(APPLIED).fill_null(False))
+        own = stored.filter(np.isin(numbers, applied)).join(firsthand, IDENTITY, "semi")
+        outdone, stored = own["row"].to_numpy(), stored.join(own, "row", "anti")
     varied = [name for name in IDENTITY if facts[name].min() != facts[name].max()] or ["head"]
     facts = facts.sort(varied, maintain_order=True)
     is_first = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in varied)
     facts = facts.filter(is_first)
-    stored = facts_like(snapshot, facts)
     if stored.is_empty():
-        return facts
-    return facts.join(stored, on=IDENTITY, how="anti", maintain_order="left")
+        return facts, outdone
+    return facts.join(stored, on=IDENTITY, how="anti", maintain_order="left"), outdone
 
 
 def _changed(records: Records, numbering: _Numbering, rows: pl.DataFrame) -> pl.DataFrame:

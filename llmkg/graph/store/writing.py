@@ -40,15 +40,15 @@ def add(
     staged = Staged(batches)
     with _turn(folder, progress, replace) as before:
         progress("Indexing")
-        content = staged.beyond(before)
+        content, outdone = staged.beyond(before)
         del staged
         if not before.segments or len(content.facts) or any(map(len, content.records.values())):
             segment = build(content)
             present = [segment.arrays["steps.node"], segment.arrays["node_records.numbers"]]
             absent = before.absent[~within(distinct(joined(present)), before.absent)]
             progress("Writing")
-            Snapshot(_compacted(folder, [*before.segments, segment]), absent).save(folder)
-        return len(content.facts)
+            Snapshot(_compacted(folder, [*_without(before, outdone), segment]), absent).save(folder)
+        return len(content.facts) - len(outdone)
 
 
 def remove(folder: str | Path, triples: Iterable[Triple]) -> Counter[Triple]:
@@ -77,17 +77,22 @@ def withdraw(folder: Path, sources: Iterable[str]) -> int:
 def _delete(folder: Path, before: Snapshot, rows: Ints) -> None:
     if not len(rows):
         return
-    segments = []
-    for segment, first in zip(before.segments, before.first_rows, strict=False):
-        here = rows[(rows >= first) & (rows < first + len(segment))] - first
-        deleted = distinct(joined([segment.deleted, here])).astype(np.int32)
-        segments.append(Segment(segment.arrays, deleted, segment.name))
+    segments = _without(before, rows)
     orphans = distinct(joined([before.column(end, rows) for end in ("head", "tail")]))
     for segment in segments:
         described = within(segment.arrays["node_records.numbers"], orphans)
         orphans = orphans[~(described | segment.touches(orphans))]
     absent = distinct(joined([before.absent, orphans]))
     Snapshot(_compacted(folder, segments), absent).save(folder)
+
+
+def _without(before: Snapshot, rows: Ints) -> list[Segment]:
+    segments = []
+    for segment, first in zip(before.segments, before.first_rows, strict=False):
+        here = rows[(rows >= first) & (rows < first + len(segment))] - first
+        deleted = distinct(joined([segment.deleted, here])).astype(np.int32)
+        segments.append(Segment(segment.arrays, deleted, segment.name))
+    return segments
 
 
 def _matching(snapshot: Snapshot, triples: Sequence[Triple]) -> pl.DataFrame:
