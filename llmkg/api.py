@@ -246,12 +246,13 @@ class KnowledgeGraph:
 
     def propose(self, candidates: Iterable[Candidate]) -> list[str]:
         """Put predicted facts in the queue, and give their ids there."""
+        from llmkg.completion.results import surest
         from llmkg.review.items import fact_item
 
         labels = distinct_labels(self.graph.relations())
         items = [
             fact_item(c.fact, labels[c.fact.relation], c.probability, c.to_json())
-            for c in candidates
+            for c in surest(candidates)
         ]
         self.review.propose(items)
         return [item.id for item in items]

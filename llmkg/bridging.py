@@ -11,7 +11,7 @@ from llmkg.graph.protocol import Graph
 from llmkg.qa.answer import Answer
 
 _SOURCES, _BRIDGES, _GAPS = 10, 3, 2
-_RIVAL = 0.5  # A candidate with this share of the best one's probability is taken too.
+_RIVAL, _LIKELY = 0.5, 0.25  # Others are taken with this share of the best one's chance, and this.
 Predict = Callable[[Node, Step, int], Sequence[Candidate]]
 Bridged = tuple[Nodes, tuple[Fact, ...]]
 """A plan with predicted nodes in the place of some steps, and the facts that lead to them."""
@@ -47,9 +47,8 @@ def _bridged(graph: Graph, plan: Nodes, predict: Predict, gaps: int = _GAPS) -> 
         sources = graph.run(gap.source).nodes[:_SOURCES]
         found = [each for node in sources for each in predict(node, gap.step, _BRIDGES)]
         found.sort(key=lambda candidate: -candidate.probability)
-        for candidate in (
-            c for c in found[:_BRIDGES] if c.probability >= _RIVAL * found[0].probability
-        ):
+        least = max([_LIKELY, *(_RIVAL * best.probability for best in found[:1])])
+        for candidate in found[:1] + [c for c in found[1:_BRIDGES] if c.probability >= least]:
             fact = replace(candidate.fact, confidence=round(candidate.probability, 4))
             across = _with(plan, gap, Start((term_of(candidate.node),)))
             for whole, more in _bridged(graph, across, predict, gaps - 1):

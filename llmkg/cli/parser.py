@@ -132,7 +132,8 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     export.add_argument("--format", dest="to", metavar="FORMAT", help="where its name does not")
     for name in ("entities", "relations"):
         export.add_argument(f"--{name}", metavar="FILE", help=f"a table of its own for the {name}")
-    export.add_argument("--lossy", action="store_true", help="leave out what RDF cannot hold")
+    for writer in (export, complete, rules):
+        writer.add_argument("--lossy", action="store_true", help="leave out what RDF cannot hold")
 
     remove = verb("remove", "remove", "remove facts from a store or from Neo4j")
     remove.add_argument("graph", metavar="GRAPH", help="a store's folder, or a Neo4j URL")

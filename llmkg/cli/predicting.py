@@ -64,7 +64,7 @@ def complete(options: Namespace, terminal: Terminal) -> None:
     if last and (last.stale or not last.calibrated):
         terminal.note(_STALE if last.calibrated else _UNTRAINED)
     if options.output:
-        graph.export(options.output, predicted=found)
+        graph.export(options.output, predicted=found, lossy=options.lossy)
         terminal.note(f"Wrote {options.output}.")
     if options.review:
         terminal.note(

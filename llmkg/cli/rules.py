@@ -81,7 +81,9 @@ def _export(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> No
 
 def _apply(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None:
     if options.output:  # First, so that a file that cannot be written leaves the graph as it is.
-        graph.export(options.output, predicted=graph.apply_rules(*options.given))
+        graph.export(
+            options.output, predicted=graph.apply_rules(*options.given), lossy=options.lossy
+        )
         terminal.note(f"Wrote {options.output}.")
     found = graph.apply_rules(*options.given, write=options.write)
     if terminal.as_json and not options.write:

@@ -1,7 +1,8 @@
 """The signals that only count: degrees and neighbours, types, and shared words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,41 @@ class TypeSignal:
         together = (self._roles[:, : 2 * len(self.graph.relations)].T @ self._roles).toarray()
         shares: Floats = together / (self._roles.sum(0) + 1)
         return shares
+
+
+@dataclass(frozen=True)
+class ClassSignal:
+    """How often nodes of one end's declared types have the other end."""
+
+    graph: Numbered
+    name: str = "classes"
+
+    def look(self, step: int, sources: Ints) -> Look:
+        members, forth, back = self._members, self._shares(step), self._shares(step ^ 1)
+        scores = (members[sources] @ forth).toarray(), (members @ back[:, sources]).T.toarray()
+
+        def describe(nodes: Ints) -> Columns:
+            shares = [picked(own, nodes) for own in scores]
+            return [*shares, *(below_best(np.log(own + _RARE)) for own in shares)]
+
+        return Look([scores[0] + scores[1]], describe)
+
+    @cached_property
+    def _shares(self) -> Callable[[int], Any]:
+        return lru_cache(64)(self._counted)
+
+    def _counted(self, step: int) -> Any:
+        """For each type and node, the share of its members with a step that it leads there."""
+        graph, members = self.graph, self._members.sign()
+        heads, _, tails = graph.facts[graph.facts[:, 1] == step // 2].T[:: -1 if step % 2 else 1]
+        links = csr_array((np.ones(len(heads), np.float32), (heads, tails)), (len(graph),) * 2)
+        having = members[graph.sources(step)].sum(0) + np.float32(1)
+        return ((members.T @ links) / having[:, None]).tocsr()
+
+    @cached_property
+    def _members(self) -> Any:
+        bags = _bags(self.graph.nodes["types"], _TYPES)[0]
+        return (bags / bags.sum(1).clip(1)[:, None]).tocsr()
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from llmkg.completion.queries import parsed
 from llmkg.completion.ranking import Ranking, ranking_of
 from llmkg.completion.results import Candidate, Completion, Trained
 from llmkg.completion.texts import Texts
-from llmkg.completion.training import Training
+from llmkg.completion.training import LEAST_HELD_OUT, Training
 from llmkg.errors import InputError
 from llmkg.graph.batch import Batch
 from llmkg.graph.facts import Node, Relation, term_of
@@ -110,6 +110,9 @@ class Predictor:
             raise InputError(
                 "The graph has most facts in --valid already. Give ones that it lacks."
             )
+        if len(facts) < LEAST_HELD_OUT <= len(graph.facts) * self.preset.held_out:
+            cause = f"--valid has {len(facts)} new facts, and needs {LEAST_HELD_OUT}"
+            raise InputError(f"{cause}. Without it, some of the graph's own are held out.")
         return training.fit_on(graph, wider, facts, self.state)
 
     @property

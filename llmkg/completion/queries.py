@@ -38,7 +38,7 @@ def _resolved(
 ) -> tuple[int, int] | dict[int, Ints]:
     head, relation, tail = (None if text.strip() in BLANKS else text for text in query)
     if head is not None and tail is not None:
-        raise InputError("Put _ in the place of the head or of the tail, whichever is wanted.")
+        raise InputError("Put _ in the place of the head or the tail. No relation is predicted.")
     ids = graph.relations if relation is None else [resolver.relation(relation)]
     steps = [graph.step(Step(id, tail is not None)) for id in ids]
     if head is None and tail is None:

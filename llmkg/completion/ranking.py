@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from llmkg.completion.calibration import Doubles, hints, prospects, standing
-from llmkg.completion.counts import CountSignal, TypeSignal, WordSignal
+from llmkg.completion.counts import ClassSignal, CountSignal, TypeSignal, WordSignal
 from llmkg.completion.inference import RulesAlone, RuleSignal
 from llmkg.completion.model import Model
 from llmkg.completion.presets import Preset
@@ -72,6 +72,7 @@ class Ranking:
             RuleSignal(self.book),
             WordSignal(self.texts),
             self.types,
+            ClassSignal(graph),
             CountSignal(graph),
         ]
         return [signal for signal in every if signal.name in self.model.signals]

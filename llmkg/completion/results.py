@@ -85,11 +85,19 @@ class Trained:
     seconds: float
 
 
+def surest(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Keep one candidate for each fact. Its two queries may give it different probabilities."""
+    best: dict[Fact, Candidate] = {}
+    for each in candidates:
+        best[each.fact] = max(best.get(each.fact, each), each, key=lambda own: own.probability)
+    return [*best.values()]
+
+
 def as_batch(candidates: Iterable[Candidate]) -> Batch:
     """Give predicted facts with their probabilities as confidences, and marked by their source."""
     rows = {
         (fact.head.id, fact.relation, fact.tail.id, *typed): round(each.probability, 4)
-        for each in candidates
+        for each in surest(candidates)
         for fact, tail in [(each.fact, each.fact.tail)]
         for typed in [
             (tail.datatype, tail.language or None) if isinstance(tail, Value) else (None, None)

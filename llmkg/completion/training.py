@@ -83,7 +83,8 @@ class Training:
 
     def _signals(self, graph: Numbered, state: str) -> Model:
         preset, texts, chains = self.preset, self.texts(graph), self._mined(graph, _RULES)
-        signals = [name for name in preset.signals if name != "text" or texts.are_words]
+        telling = {"text": texts.are_words, "classes": graph.nodes["types"].list.len().sum() > 0}
+        signals = [name for name in preset.signals if telling.get(name, True)]
         encodable = "text" in signals and len(graph) <= preset.text.nodes
         if encodable and "text" in self._schedules:
             vectors: torch.Tensor | None = self._schedules["text"].model.table.cpu()

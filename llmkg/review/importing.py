@@ -22,7 +22,11 @@ from llmkg.rules.atoms import UnsupportedError
 from llmkg.rules.rule import Statement, from_json
 
 MAX_RULES = 1_000_000
-_LOOKS = {"jsonl": r"\s*\{", "anyburl": r"[\d.]+\t[\d.]+\t\S+\t", "amie": r"(?!.*[(,]\s*\?\w+\s*[,)])(.*\s)?\?\w+\s"}
+_LOOKS = {
+    "jsonl": r"\s*\{",
+    "anyburl": r"[\d.]+\t[\d.]+\t\S+\t",
+    "amie": r"(?!.*[(,]\s*\?\w+\s*[,)])(.*\s)?\?\w+\s",
+}
 _WORDS: dict[str, Status] = {status: status for status in STATUSES}
 _WORDS |= {"accept": "accepted", "reject": "rejected", "": "pending"}
 

@@ -15,6 +15,8 @@ from llmkg.rules.paths import grounding, joining
 from llmkg.rules.rule import LONGEST, Rule
 from llmkg.rules.walking import NONE, ONE, Floats
 
+_TELLING = 0.01  # A less confident rule is no reason for anything.
+
 
 class Firing(NamedTuple):
     """A rule that predicts a fact, with how it does on queries like the one that was asked."""
@@ -73,7 +75,8 @@ class Rulebook:
             ]
             for target, own in zip(targets.tolist(), chained, strict=True)
         )
-        return [sorted(own, key=lambda firing: -firing.confidence)[:most] for own in each]
+        telling = ([firing for firing in own if firing.confidence >= _TELLING] for own in each)
+        return [sorted(own, key=lambda firing: -firing.confidence)[:most] for own in telling]
 
     def vote(self, step: int, sources: Ints, tallies: Sequence[Floats], trust: float = 1.0) -> None:
         """Add to three tallies: of chains, of constants at the candidate, and at the source."""

@@ -122,6 +122,35 @@ def test_a_value_is_predicted_as_a_tail_and_never_as_a_head(tmp_path):
     assert all(each.id.startswith("p") for each in graph.complete("_", "floor", "7").candidates)
 
 
+def test_an_entitys_type_speaks_for_its_values(graph_file):
+    kinds = [{"id": f"i{n}", "type": ("Fan", "Lamp", "Oven")[n % 3]} for n in range(240)]
+    facts = [f"i{n}|maker|m{n % 7}" for n in range(240)]
+    facts += [f"i{n}|shelf|s{n % 3}" for n in range(9, 240)]
+    graph = llmkg.open(graph_file(facts, kinds))
+    assert "classes" in graph.train().signals
+    found = [graph.complete(f"i{n}", "shelf").candidates[0].id for n in range(9)]
+    assert found == [f"s{n % 3}" for n in range(9)]
+
+
+def test_a_fact_that_two_queries_give_keeps_its_higher_probability(graph):
+    found = graph.complete_each([("Ada", "speaks", "_"), ("_", "speaks", "tongue3")], top=30)
+    both = [
+        c
+        for each in found
+        for c in each.candidates
+        if triple(c.fact) == ("Ada", "speaks", "tongue3")
+    ]
+    for order in (both, both[::-1]):
+        [item] = graph.review.named(graph.propose(order))
+        assert item.score == max(c.probability for c in both) > min(c.probability for c in both)
+
+
+def test_too_few_valid_facts_are_refused_and_the_model_stays(graph, tmp_path):
+    with pytest.raises(llmkg.InputError, match="--valid has 1 new"):
+        graph.train(valid=towns.write(tmp_path / "valid.tsv", [("Ada", "speaks", "tongue3")]))
+    assert graph.complete("Ada", "speaks").calibrated
+
+
 def test_the_command_line_writes_and_queues_what_it_finds(store, preset, tmp_path, capsys):
     def run(*arguments):
         assert main([*map(str, arguments), "--json"]) == 0
