@@ -1,6 +1,5 @@
 """Read HEAD RELATION TAIL, in which a blank stands for what is wanted."""
 
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from llmkg.errors import InputError
 from llmkg.graph.numbered import Ints, Numbered
 from llmkg.graph.plan import Step
-from llmkg.graph.resolving import Resolver
+from llmkg.graph.resolving import Resolver, tidied
 
 BLANKS = ("_", "?")
 
@@ -22,15 +21,9 @@ def parsed(
     try:
         return _resolved(query, resolver, graph)
     except InputError:
-        if (tidy := [*map(_tidied, query)]) == [*query]:
+        if (tidy := [*map(tidied, query)]) == [*query]:
             raise
         return _resolved(tidy, resolver, graph)
-
-
-def _tidied(text: str) -> str:
-    """Undo what a spreadsheet or a paste adds. A name that really has it was found before."""
-    text = " ".join(unicodedata.normalize("NFC", text).split())
-    return text[1:-1].replace('""', '"') if text[1:] and text[0] == text[-1] == '"' else text
 
 
 def _resolved(

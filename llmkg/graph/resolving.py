@@ -1,5 +1,6 @@
 """Find what a user means by HEAD, RELATION or TAIL. A near match is only ever suggested."""
 
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -70,6 +71,12 @@ class Resolver:
     def _named(self, text: str, role: str) -> pl.DataFrame:
         # An argument that was not UTF-8 holds surrogates, which polars refuses.
         return self._names.filter(name=text.encode(errors="backslashreplace").decode(), role=role)
+
+
+def tidied(text: str) -> str:
+    """Undo what a spreadsheet or a paste adds. A name that really has it was found before."""
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    return text[1:-1].replace('""', '"') if text[1:] and text[0] == text[-1] == '"' else text
 
 
 def _only(kinds: str, text: str, ids: Sequence[str]) -> str:

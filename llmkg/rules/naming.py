@@ -10,7 +10,7 @@ import polars as pl
 from llmkg.errors import InputError
 from llmkg.graph.facts import Term
 from llmkg.graph.numbered import Numbered
-from llmkg.graph.resolving import Resolver
+from llmkg.graph.resolving import Resolver, tidied
 from llmkg.rules.atoms import UnsupportedError
 
 T = TypeVar("T")
@@ -75,4 +75,6 @@ class Lookup:
         try:
             return find(text)
         except InputError as error:
+            if tidied(text) != text:
+                return self._known(find, tidied(text), hint)
             raise UnsupportedError(f"{error}{hint}") from None

@@ -88,6 +88,11 @@ def test_a_typed_rule_is_counted_and_outlives_mining(graph):
     )
 
 
+def test_a_name_may_be_typed_with_other_spaces_and_accents(graph_file):
+    graph = llmkg.open(graph_file(["a|lives in|Köln", "a|works in|Köln"]))
+    assert graph.add_rule("works  in(X, Ko\u0308ln) => lives\u00a0in(X, Köln)").details["support"] == 1
+
+
 def test_a_persons_rule_counts_in_complete_with_a_single_example(graph_file):
     graph = llmkg.open(graph_file(["a|parent|b", "b|child|a", "c|parent|d"]))
     assert not graph.complete("d", "child").candidates
