@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from llmkg.compiled import in_threads
 from llmkg.evaluation.ranks import TIES, Figures, by_query, rank
 from llmkg.evaluation.splits import Reader, Splits
+from llmkg.graph.numbered import Numbered
 from llmkg.review.curator import Curator
 from llmkg.review.items import reviewed_rules
 from llmkg.review.queue import Item
@@ -61,7 +62,7 @@ class RuleTrial:
     @cached_property
     def chains(self) -> dict[int, Chains]:
         graph, settings = self.curator.numbered, self.curator.settings
-        if settings.chatrule.alone:
+        if self.curator.is_models_alone:
             return {step: Chains.none() for step in range(2 * len(graph.relations))}
         return Miner(graph, settings.rules, time.monotonic() + 60 * self.minutes).mine()
 
@@ -100,6 +101,8 @@ class RuleTrial:
 
     def precision(self, items: Sequence[Item]) -> Precision | None:
         graph, _, true = self.splits
+        if self.split != "test":  # It is for tuning.
+            true = true.without(graph.facts_of(Numbered.read(self.read("test") or [])))
         counts = []
         for item in [item for item in items if item.details["adds"]][:FIRST]:
             rule = from_json(item.details)

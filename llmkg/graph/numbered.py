@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import psutil
 from numpy.typing import NDArray
 
 from llmkg.errors import InputError
@@ -26,6 +27,7 @@ from llmkg.progress import Progress
 Ints = NDArray[np.int32]
 TERM = ["key", "datatype", "language"]  # An entity's datatype is empty.
 MAX_RELATIONS = 5_000  # Some counts are kept for every pair of them.
+_BYTES = 300  # For each fact, at the least.
 _ORDER = ["datatype", "key", "language"]
 _ABOUT = ["label", "types", "description"]
 
@@ -79,6 +81,12 @@ class Numbered:
         if not 0 < (count := len(graph.relations())) <= MAX_RELATIONS:
             many = f"{count:,} relations, and the limit for this is {MAX_RELATIONS:,}"
             raise InputError(f"The graph has {many if count else 'no facts to go by'}.")
+        facts, memory = sum(each.facts for each in graph.relations()), psutil.virtual_memory().total
+        if facts * _BYTES > memory:
+            raise InputError(
+                f"This holds the graph in memory, and its {facts:,} facts need about "
+                f"{facts * _BYTES / 2**30:.0f} GiB. The machine has {memory / 2**30:.0f}."
+            )
         progress("Reading the graph")
         return cls.read(graph.batches())
 

@@ -62,13 +62,16 @@ class Curator:
     def settings(self) -> RuleSettings:
         return load_settings(self.models.settings.preset)[0]
 
+    @property
+    def is_models_alone(self) -> bool:
+        return self.settings.chatrule.alone and not self.models.settings.no_llm
+
     def mine(self, wish: Wish, minutes: float) -> Mined:
         """Replace the mined rules on which nobody has said anything, and count the others again."""
         if not minutes > 0:
             raise InputError(f"--minutes is a number above 0, not {minutes:g}.")
         began, settings, progress = time.monotonic(), self.settings, self.models.progress
-        alone = settings.chatrule.alone and not self.models.settings.no_llm
-        worded = alone or self.models.is_named
+        worded = (alone := self.is_models_alone) or self.models.is_named
 
         def by(share: float) -> float:
             return began + 60 * minutes * share

@@ -185,7 +185,9 @@ class Miner:
         sizes = self.graph.sizes
         paths = sizes[bodies[:, 0] // 2].astype(np.float64)
         for before, step in zip(bodies.T, bodies.T[1:], strict=False):
-            paths *= np.where(step >= 0, self.onward[before ^ 1, step] / sizes[before // 2], 1)
+            paths *= np.where(
+                step >= 0, self.onward[before ^ 1, step] / sizes[before // 2].clip(1), 1
+            )
         sources = np.diff(self.graph.edges.step_starts).astype(np.float64)
         lasts = reversed_bodies(bodies)[:, 0]
         return np.minimum(paths, sources[bodies[:, 0]] * sources[lasts])

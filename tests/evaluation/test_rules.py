@@ -20,6 +20,12 @@ def test_every_query_is_counted_and_new_facts_are_checked(tmp_path, capsys):
     assert 0 < report["first_rules"]["right"] < report["first_rules"]["new_facts"]
 
 
+def test_validation_does_not_see_which_test_facts_a_rule_gives(tmp_path):
+    write(tmp_path / "valid.jsonl", [("Bo", "lives in", "town3")])
+    with rule_trial(data_set(tmp_path, [("Ada", "lives in", "town0")]), split="valid") as run:
+        assert run.report(Wish(3, 0.9, 2), None, 0).first_rules.right == 0
+
+
 def test_thinning_holds_the_other_facts_out_and_the_test_file_changes_no_rule(tmp_path):
     lists = []
     for test in ([("Ada", "lives in", "town0")], [("A", "a", "p0")]):

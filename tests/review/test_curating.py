@@ -1,5 +1,6 @@
 import io
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -75,6 +76,12 @@ def test_it_says_which_threshold_left_no_rules(graph_file, wish, cause):
     assert re.search(cause.replace("0.75", r"0\.\d"), mined.shortfall)
 
 
+def test_a_graph_that_would_not_fit_in_memory_is_refused_unread(graph, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=1000))
+    with pytest.raises(llmkg.InputError, match="108 facts need"):
+        graph.mine_rules()
+
+
 def test_a_typed_rule_is_counted_and_outlives_mining(graph):
     typed = "based in(?firm, ?town) & works for(?p, ?firm) -> lives in(?p, ?town)"
     assert (graph.show_rule(typed).text, graph.review.items()) == (LIVES, [])
@@ -90,7 +97,9 @@ def test_a_typed_rule_is_counted_and_outlives_mining(graph):
 
 def test_a_name_may_be_typed_with_other_spaces_and_accents(graph_file):
     graph = llmkg.open(graph_file(["a|lives in|Köln", "a|works in|Köln"]))
-    assert graph.add_rule("works  in(X, Ko\u0308ln) => lives\u00a0in(X, Köln)").details["support"] == 1
+    assert (
+        graph.add_rule("works  in(X, Ko\u0308ln) => lives\u00a0in(X, Köln)").details["support"] == 1
+    )
 
 
 def test_a_persons_rule_counts_in_complete_with_a_single_example(graph_file):
