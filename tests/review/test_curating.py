@@ -170,7 +170,7 @@ class Proposing(Scripted):
         return [[-9.0, 0.0] if "employs" in prompt.text else [0.0, -9.0]]
 
 
-def test_a_models_rules_are_verified_and_its_doubts_go_last(store):
+def test_a_models_rules_are_verified_and_its_doubts_lower_a_rule(store, tmp_path):
     graph = llmkg.open(store, language_model=(model := Proposing("")))
     items = graph.mine_rules(confidence=0.9).items
     assert {i.text: i.details["origin"] for i in items if "model" in i.details["origin"]} == {
@@ -178,8 +178,13 @@ def test_a_models_rules_are_verified_and_its_doubts_go_last(store):
         "employs(Y, X) => works for(X, Y)": ["mined", "model"],
     }
     judged = [item for item in items if "plausibility" in item.details]
-    assert (judged[0].details["worded"], "employs" in judged[0].text) == ("In short.", False)
-    assert "employs" in judged[-1].text
+    assert judged[0].details["worded"] == "In short."
+    plain = llmkg.open(store, workspace=tmp_path / "plain").mine_rules(confidence=0.9).items
+    scores = {item.id: item.score for item in plain}
+    kept = {
+        ("employs" in i.text, round(i.score / scores[i.id], 2)) for i in judged if i.id in scores
+    }
+    assert kept == {(True, 0.85), (False, 1.0)}
     model.prompts.clear()
     assert [item.id for item in graph.mine_rules(confidence=0.9).items] == [i.id for i in items]
     assert not model.prompts
