@@ -132,7 +132,13 @@ class Model:
         }
         probability, openness = (each and Logistic(each) for each in about["calibration"])
         nodes = pl.read_parquet(tensors["nodes"].numpy().tobytes())
-        own_fields = about["relations"], about["signals"], chains, embeddings, ranker
+        own_fields = (
+            about["relations"],
+            about["signals"] if ranker else [],
+            chains,
+            embeddings,
+            ranker,
+        )
         kept = {name: tensor.numpy() for name, tensor in part("audition").items()}
         audition = Audition(**kept) if kept else Audition.none()
         return cls(about["state"], nodes, *own_fields, probability, openness, audition)
