@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 from question_sets import edge_list, facts_of, published
 from remembering import ChooseOnly
-from reporting import margin_of, show
+from reporting import show
 
 import llmkg
 from llmkg.api import trial
 from llmkg.bridging import predicted
+from llmkg.completion.model import FILE
+from llmkg.evaluation.ranks import margin_of
 from llmkg.llm.local import LocalModel
 from llmkg.settings import DEFAULT_MODEL
 
@@ -71,9 +73,9 @@ def language(options, name, run):
     samples = {"all": every, "few facts": every[ends <= np.quantile(ends, FEW_FACTS)]}
     for label, rows in samples.items():
         rows = rows[: options.limit]
-        alone = 1 / run.outcomes(rows).ranks
+        alone = 1 / (ranks := run.outcomes(rows).ranks)
         # A model that has earned no weight is not used, but what it would do is shown.
-        gains = 1 / run.reranked(rows, replace(rerank, weight=rerank.weight or 0.25)) - alone
+        gains = 1 / run.reranked(rows, ranks, replace(rerank, weight=rerank.weight or 0.25)) - alone
         figures = {"alone": alone.mean(), "gain": gains.mean(), "margin": margin_of(gains)}
         show(set=name, of=label, queries=len(rows), weight=rerank.weight, **figures)
 
@@ -88,7 +90,7 @@ def bridging(options):
     kept = np.random.default_rng(0).permutation(len(facts))[: len(facts) // 2]
     path = edge_list([facts[place] for place in sorted(kept)], options.work)
     workspace = options.work / "half-metaqa"
-    if not (workspace / "completion.safetensors").exists():
+    if not (workspace / FILE).exists():
         show(**asdict(llmkg.open(path, workspace=workspace).train()))
     graph = llmkg.open(path, workspace=workspace, language_model=remembering(options))
     control = llmkg.open(path, workspace=workspace, no_llm=True).predictor().beyond

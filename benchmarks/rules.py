@@ -7,11 +7,11 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from reporting import margin_of, show
+from reporting import show
 
 import llmkg
 from llmkg.api import CONFIDENCE, SUPPORT, rule_trial
-from llmkg.evaluation.ranks import Figures
+from llmkg.evaluation.ranks import Figures, margin_of
 from llmkg.rules.census import census
 from llmkg.rules.mining import Miner
 from llmkg.rules.proposing import Wish

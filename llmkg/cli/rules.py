@@ -80,12 +80,12 @@ def _export(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> No
 
 
 def _apply(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None:
-    if options.output:  # First, so that a file that cannot be written leaves the graph as it is.
-        graph.export(
-            options.output, predicted=graph.apply_rules(*options.given), lossy=options.lossy
-        )
+    found = graph.apply_rules(*options.given) if options.output else None
+    if found is not None:  # First, so that a file that cannot be written leaves the graph alone.
+        graph.export(options.output, predicted=found, lossy=options.lossy)
         terminal.note(f"Wrote {options.output}.")
-    found = graph.apply_rules(*options.given, write=options.write)
+    if found is None or options.write:
+        found = graph.apply_rules(*options.given, write=options.write)
     if terminal.as_json and not options.write:
         for fact, item in found:
             terminal.result({"fact": fact_json(fact), "by": item.id}, str)

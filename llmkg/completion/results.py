@@ -95,13 +95,22 @@ def surest(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 def as_batch(candidates: Iterable[Candidate]) -> Batch:
     """Give predicted facts with their probabilities as confidences, and marked by their source."""
-    rows = {
-        (fact.head.id, fact.relation, fact.tail.id, *typed): round(each.probability, 4)
+    rows = [
+        (
+            fact.head.id,
+            fact.relation,
+            fact.tail.id,
+            *typed,
+            None,
+            None,
+            round(each.probability, 4),
+            None,
+            "predicted",
+        )
         for each in surest(candidates)
         for fact, tail in [(each.fact, each.fact.tail)]
         for typed in [
             (tail.datatype, tail.language or None) if isinstance(tail, Value) else (None, None)
         ]
-    }
-    table = [(*row, None, None, chance, None, "predicted") for row, chance in rows.items()]
-    return Batch(pl.DataFrame(table, FACTS, orient="row"))
+    ]
+    return Batch(pl.DataFrame(rows, FACTS, orient="row"))

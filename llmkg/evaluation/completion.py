@@ -69,9 +69,9 @@ class Trial:
         each = in_threads(ranked or ranking.ranked, ranking.blocks(rows[:, :2]))
         return outcomes(rows, each, test, true)
 
-    def reranked(self, rows: Ints, rerank: Reranker) -> Doubles:
+    def reranked(self, rows: Ints, alone: Doubles, rerank: Reranker) -> Doubles:
         """An answer that is not among the candidates that a model is given keeps its rank."""
-        ranks = self.outcomes(rows).ranks
+        ranks = alone.copy()
         near = ranks <= rerank.opinions.settings.candidates
         ranks[near] = self.outcomes(rows[near], lambda b: rerank(rerank.ranking.ranked(b))).ranks
         return ranks
@@ -82,7 +82,11 @@ class Trial:
         self.progress(f"Ranking {len(rows):,} queries")
         found, graph, ended = self.outcomes(rows), ranking.graph, time.monotonic()
         rerank = self.predictor.reranker(ranking) if self.predictor.is_worded else None
-        worded = Figures.of(self.reranked(rows, rerank)) if rerank and rerank.weight else None
+        worded = (
+            Figures.of(self.reranked(rows, found.ranks, rerank))
+            if rerank and rerank.weight
+            else None
+        )
         ways = (found.ranks[rows[:, 1] % 2 == way] for way in (0, 1))
         tails, heads = (Figures.of(own) if len(own) else None for own in ways)
         relations, hidden = (

@@ -32,11 +32,9 @@ class Figures:
 
     @classmethod
     def of(cls, ranks: Doubles) -> Figures:
-        margin = 1.96 * np.std(1 / ranks) / np.sqrt(len(ranks))
+        margin = margin_of(1 / ranks)
         means = ranks, ranks <= 1, ranks <= 3, ranks <= 10
-        return cls(
-            len(ranks), float(np.mean(1 / ranks)), float(margin), *(float(m.mean()) for m in means)
-        )
+        return cls(len(ranks), float(np.mean(1 / ranks)), margin, *(float(m.mean()) for m in means))
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +45,11 @@ class Outcomes:
     listed: NDArray[np.bool_]
     leaders: list[tuple[float, bool]] = field(default_factory=list)
     """For each distinct query, its best candidate's probability and whether that is a test fact."""
+
+
+def margin_of(values: Doubles) -> float:
+    """Give half the width of the 95% interval of their mean."""
+    return float(1.96 * np.std(values) / np.sqrt(len(values)))
 
 
 def rank(scores: NDArray[np.floating], end: int, true: Ints) -> float:

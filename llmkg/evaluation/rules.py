@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llmkg.compiled import in_threads
-from llmkg.evaluation.ranks import TIES, Figures, by_query, rank
+from llmkg.evaluation.ranks import TIES, Figures, by_query, margin_of, rank
 from llmkg.evaluation.splits import Reader, Splits
 from llmkg.graph.numbered import Numbered
 from llmkg.review.curator import Curator
@@ -22,7 +22,6 @@ from llmkg.rules.mining import Chains, Miner, renumbered
 from llmkg.rules.proposing import Wish
 from llmkg.rules.rule import Rule, from_json
 from llmkg.rules.scoring import Block, Scorer, query_blocks
-from llmkg.rules.walking import HELD
 
 FIRST = 50  # Rules of the queue.
 
@@ -107,17 +106,10 @@ class RuleTrial:
         for item in [item for item in items if item.details["adds"]][:FIRST]:
             rule = from_json(item.details)
             assert isinstance(rule, Rule)
-            pairs = pairs_of(graph, rule)
-            new = pairs.facts[pairs.standing != HELD]
+            new = pairs_of(graph, rule).new_facts
             counts.append((len(new), int(true.holds(new).sum())))
         if not counts:
             return None
         sizes, right = np.array(counts).T
-        margin = 1.96 * np.std(right / sizes) / len(counts) ** 0.5
-        return Precision(
-            len(counts),
-            float(np.mean(right / sizes)),
-            float(margin),
-            int(sizes.sum()),
-            int(right.sum()),
-        )
+        shares, totals = right / sizes, (int(sizes.sum()), int(right.sum()))
+        return Precision(len(counts), float(shares.mean()), margin_of(shares), *totals)

@@ -78,10 +78,10 @@ class Numbered:
 
     @classmethod
     def of(cls, graph: Graph, progress: Progress) -> Numbered:
-        if not 0 < (count := len(graph.relations())) <= MAX_RELATIONS:
+        if not 0 < (count := len(relations := graph.relations())) <= MAX_RELATIONS:
             many = f"{count:,} relations, and the limit for this is {MAX_RELATIONS:,}"
             raise InputError(f"The graph has {many if count else 'no facts to go by'}.")
-        facts, memory = sum(each.facts for each in graph.relations()), psutil.virtual_memory().total
+        facts, memory = sum(each.facts for each in relations), psutil.virtual_memory().total
         if facts * _BYTES > memory:
             raise InputError(
                 f"This holds the graph in memory, and its {facts:,} facts need about "

@@ -20,7 +20,6 @@ from llmkg.review.queue import Item, Queue
 from llmkg.rules.constraints import typed
 from llmkg.rules.counting import applies, measured, pairs_of
 from llmkg.rules.rule import Constraint, Rule, from_json
-from llmkg.rules.walking import HELD
 
 MAX_FACTS = 10_000_000
 
@@ -110,12 +109,12 @@ def implied(graph: Numbered, queue: Queue, ids: Sequence[str], takes_values: boo
 
     def given(item: Item) -> Ints:
         if not isinstance(rule := rules.get(item.id), Rule):
-            row = graph.numbered([triple_of(item)])
-            return row[(row >= 0).all(1) & ~graph.holds(row.clip(0))]
+            [(head, relation, tail)] = (row := graph.numbered([triple_of(item)])).tolist()
+            is_new = row.min() >= 0 and tail not in graph.ends(head, 2 * relation)
+            return row if is_new else row[:0]
         if not applies(graph, rule):
             return graph.facts[:0]
-        pairs = pairs_of(graph, rule)
-        facts: Ints = pairs.facts[pairs.standing != HELD]
+        facts = pairs_of(graph, rule).new_facts
         return facts[~graph.values[facts[:, 0]]]
 
     items.sort(key=lambda item: (-confidence(item), item.id))

@@ -26,7 +26,7 @@ _TABLES = (
 )
 _DECISION = "status, comment, who, time, undone_by, undone_at"
 _DECIDE = "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
-_AMONG = "id IN (SELECT value FROM json_each(?))"
+_AMONG = "IN (SELECT value FROM json_each(?))"
 _STANDING = "status IS NOT NULL AND undone_at IS NULL"
 _STATUS = (
     f"coalesce((SELECT status FROM decisions WHERE item = id AND {_STANDING}"
@@ -92,7 +92,7 @@ class Queue:
 
     def named(self, ids: Iterable[str]) -> list[Item]:
         """List those items that the queue has."""
-        return self._read(_AMONG, json.dumps([*ids]))
+        return self._read(f"id {_AMONG}", json.dumps([*ids]))
 
     def worth_reading(self, items: Sequence[Item]) -> list[Item]:
         """Leave out the rules that are folded into another, unless that has been rejected."""
@@ -102,7 +102,7 @@ class Queue:
     def propose(self, items: Iterable[Item], instead_of: Iterable[str] = ()) -> None:
         """Add or renew items, with any decisions that they bring. Untouched ones may make way."""
         with self._open(writing=True) as database:
-            untouched = f"{_AMONG} AND id NOT IN (SELECT item FROM decisions)"
+            untouched = f"id {_AMONG} AND id NOT IN (SELECT item FROM decisions)"
             database.execute(f"DELETE FROM items WHERE {untouched}", [json.dumps([*instead_of])])
             batch = _next_batch(database)
             for item in items:
@@ -161,11 +161,12 @@ class Queue:
 
 
 def _items(database: sqlite3.Connection, where: str, *values: str | None) -> list[Item]:
-    histories = defaultdict(list)
-    for id, *row in database.execute(f"SELECT item, {_DECISION} FROM decisions ORDER BY place"):
-        histories[id].append(Decision(*row))
     order = "ORDER BY score DESC, id"
-    rows = database.execute(f"SELECT *, {_STATUS} FROM items WHERE {where} {order}", values)
+    query = f"SELECT *, {_STATUS} FROM items WHERE {where} {order}"
+    rows, histories = database.execute(query, values).fetchall(), defaultdict(list)
+    own = f"SELECT item, {_DECISION} FROM decisions WHERE item {_AMONG} ORDER BY place"
+    for id, *fields in database.execute(own, [json.dumps([row[0] for row in rows])]):
+        histories[id].append(Decision(*fields))
     return [
         Item(id, kind, text, score, json.loads(details), status, histories.get(id, ()))
         for id, kind, text, score, details, status in rows
@@ -173,7 +174,7 @@ def _items(database: sqlite3.Connection, where: str, *values: str | None) -> lis
 
 
 def _in_order(database: sqlite3.Connection, ids: Sequence[str]) -> list[Item]:
-    found = {item.id: item for item in _items(database, _AMONG, json.dumps(ids))}
+    found = {item.id: item for item in _items(database, f"id {_AMONG}", json.dumps(ids))}
     return [found[id] for id in ids]
 
 

@@ -17,7 +17,7 @@ from llmkg.llm.asking import Asker
 from llmkg.llm.prompts import short
 from llmkg.llm.protocol import Prompt, generate_each
 from llmkg.progress import Progress
-from llmkg.rules.atoms import Atom, UnsupportedError, Variable, atoms_of, rule_of
+from llmkg.rules.atoms import Atom, UnsupportedError, Variable, X, Y, atoms_of, rule_of
 from llmkg.rules.book import chain_rule
 from llmkg.rules.mining import blocks
 from llmkg.rules.naming import Names
@@ -145,4 +145,4 @@ class ChatRule:
             atoms = re.findall(r"[-,] ([\w ]+)\((\w), (\w)\)", line)
             with suppress(UnsupportedError, KeyError):  # A server may ignore the pattern.
                 body = [Atom(ids[word], Variable(a), Variable(b)) for word, a, b in atoms]
-                yield rule_of(body, Atom(head, Variable("X"), Variable("Y")))
+                yield rule_of(body, Atom(head, X, Y))

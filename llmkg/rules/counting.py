@@ -37,6 +37,11 @@ class Pairs(NamedTuple):
         relations = np.full_like(self.sources, self.step // 2)
         return np.stack([self.sources, relations, self.ends][:: -1 if self.step % 2 else 1], 1)
 
+    @property
+    def new_facts(self) -> Ints:
+        facts: Ints = self.facts[self.standing != HELD]
+        return facts
+
 
 def facing_steps(graph: Numbered) -> Ints:
     """Give each relation's step from the end at which it is more functional."""

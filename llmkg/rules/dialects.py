@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from llmkg.errors import InputError
 from llmkg.rules.atoms import Argument, Atom, UnsupportedError, Variable, X, Y, atoms_of, rule_of
-from llmkg.rules.notation import Finder
+from llmkg.rules.naming import Lookup
 from llmkg.rules.rule import Constraint, Measures, Rule, Statement
 
 AMIE_HEADER = (
@@ -19,7 +19,7 @@ _ANYBURL_ATOM = re.compile(r"([^(]+)\((?:([A-Z]),(.+)|(.+),([A-Z])|([^,]+),([^,]
 T = TypeVar("T")
 
 
-def read_amie(line: str, find: Finder) -> Rule | None:
+def read_amie(line: str, find: Lookup) -> Rule | None:
     """Give None for the header, and for the log that AMIE prints around its rules."""
     if not re.search(r"=>|(^|\s)\?\w", line):
         return None
@@ -66,7 +66,7 @@ def write_amie(rule: Statement, measures: Measures, by_tail: bool) -> str:
     return f"{'  '.join(map(atom, body))}   => {atom(head)}\t{figures}"
 
 
-def read_anyburl(line: str, find: Finder) -> Rule:
+def read_anyburl(line: str, find: Lookup) -> Rule:
     head, arrow, body = line.rpartition("\t")[2].partition(" <=")
     texts = [head, *re.split(r"(?<=\)), ", body.strip())] if body.strip() else [head]
     found = [own for text in texts if (own := _ANYBURL_ATOM.fullmatch(text))]

@@ -110,11 +110,16 @@ class Miner:
         both = Chains._make(np.concatenate([chains[n], more[n]]) for n in range(len(more)))
         return both.taking(self.keys(both.bodies).argsort())
 
+    def until(self, deadline: float) -> Miner:
+        """Give one with another deadline, which shares what this one has counted."""
+        other = copy(self)
+        other.deadline, other.onward = deadline, self.onward
+        return other
+
     def _within(self, share: float) -> Miner:
         """Give one that has a share of the time that is left."""
-        now, hurried = time.monotonic(), copy(self)
-        hurried.deadline, hurried.onward = now + share * (self.deadline - now), self.onward
-        return hurried
+        now = time.monotonic()
+        return self.until(now + share * (self.deadline - now))
 
     def _promising(self, relation: int, random: np.random.Generator) -> Ints:
         """Find the bodies that join some of a relation's facts, and few other pairs."""

@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Protocol
 
 from llmkg.errors import InputError
-from llmkg.graph.facts import Term, Value
+from llmkg.graph.facts import Value
 from llmkg.graph.plan import Step
 from llmkg.graph.wording import wording_of
 from llmkg.rules.atoms import (
@@ -21,7 +20,7 @@ from llmkg.rules.atoms import (
     rule_of,
     variables_of,
 )
-from llmkg.rules.naming import Names
+from llmkg.rules.naming import Lookup, Names
 from llmkg.rules.rule import Constraint, Statement
 
 LONGEST_TEXT = 20_000  # Characters.
@@ -35,14 +34,6 @@ _EQUAL = re.compile(rf"({_VARIABLE})\s*=\s*({_VARIABLE})")
 _TYPED = re.compile(rf"({_VARIABLE})\s+is\s+an?\s+({_NAME})")
 _PLAIN = re.compile(r"(?!and\b)[\w/](?:(?!=>|->|<=|<-|:-)[\w /.:#'-])*(?<! )")
 _HINT = 'Write it as in: boss(X, A), site(A, Y) => site(X, Y). Put "odd (names)" in quotes.'
-
-
-class Finder(Protocol):
-    def relation(self, text: str) -> str: ...
-
-    def term(self, text: str) -> Term: ...
-
-    def type(self, text: str) -> str: ...
 
 
 def text(rule: Statement, names: Names | None = None) -> str:
@@ -79,7 +70,7 @@ def sentence(rule: Statement, names: Names) -> str:
     return f"If {', and '.join(body)}, then {head}."
 
 
-def parse(written: str, find: Finder) -> Statement:
+def parse(written: str, find: Lookup) -> Statement:
     """A well-formed rule is unsupported if its shape or one of its names is not known."""
     if len(written) > LONGEST_TEXT:
         raise InputError(f"A rule has at most {LONGEST_TEXT:,} characters.")
@@ -126,7 +117,7 @@ def _parts(
     return [atom(Atom.along(rule.step, X, Y))], f"X is a {argument(rule.type)}"
 
 
-def _atoms(written: str, find: Finder) -> list[Atom]:
+def _atoms(written: str, find: Lookup) -> list[Atom]:
     matches, place = [], 0
     while place < len(written):
         if not (found := _ATOM.match(written, place)):

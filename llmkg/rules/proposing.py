@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +60,7 @@ def propose(miner: Miner, wish: Wish, progress: Progress) -> Proposed:
     graph, began = miner.graph, time.monotonic()
 
     def by(share: float) -> Miner:
-        return replace(miner, deadline=began + share * (miner.deadline - began))
+        return miner.until(began + share * (miner.deadline - began))
 
     progress("Counting every chain of up to two relations")
     found = _short(by(_CENSUS if wish.longest > 2 else 1), wish)
@@ -71,8 +71,11 @@ def propose(miner: Miner, wish: Wish, progress: Progress) -> Proposed:
             rules += _long(graph, step, chains, wish)
         found.finished &= time.monotonic() < searcher.deadline
     progress("Counting the rest")
+    edges = graph.edges
+    having = csr_array((np.ones(len(edges.steps), np.int8), edges.steps, edges.fans))
     for step in range(2 * len(graph.relations)):
-        rules += _with_constants(graph, step, wish) if time.monotonic() < miner.deadline else []
+        if time.monotonic() < miner.deadline:
+            rules += _with_constants(graph, having, step, wish)
     counted = measured(graph, dict.fromkeys(rules), miner.deadline)
     found.rules |= {rule: own for rule, own in counted.items() if wish.takes(own)}
     found.finished &= time.monotonic() < miner.deadline
@@ -84,10 +87,10 @@ def merit(graph: Numbered, rule: Statement, measures: Measures) -> float:
     rate = float(_rate(measures.support, measures.pca_body_size, measures.body_size))
     if isinstance(rule, Constraint) or not rate:
         return rate / (4 if measures.support == measures.pca_body_size else 3)
-    # A rule earns nothing by predicting what is usual anyway.
-    pairs = pairs_of(graph, rule, _SAMPLE)
-    usual = graph.widths(pairs.step ^ 1)[pairs.ends].mean() / (len(graph.fans_of(pairs.step)) + 1)
-    if not rule.name:
+    if not rule.name:  # It earns nothing by predicting what is usual anyway.
+        pairs = pairs_of(graph, rule, _SAMPLE)
+        sources = len(graph.fans_of(pairs.step))
+        usual = graph.widths(pairs.step ^ 1)[pairs.ends].mean() / (sources + 1)
         rate = float(max(rate - usual, rate / 100) / (1 - usual))
     adds_nothing = measures.support == measures.body_size and not rule.name
     return rate * _EASE[len(rule.body) - (rule.constant is None)] / (1.5 if adds_nothing else 1)
@@ -126,11 +129,10 @@ def _long(graph: Numbered, step: int, chains: Chains, wish: Wish) -> list[Rule]:
     return [chain_rule(graph, step, body) for body in chains.bodies[best].tolist()]
 
 
-def _with_constants(graph: Numbered, step: int, wish: Wish) -> list[Rule]:
+def _with_constants(graph: Numbered, having: csr_array, step: int, wish: Wish) -> list[Rule]:
     """Give the best body, with a constant and without, for each of a step's usual sources."""
     edges, heads = graph.edges, graph.fans_of(step)
     heads = heads[np.argsort(-graph.fan_sizes[heads], kind="stable")[:_HEADS]]
-    having = csr_array((np.ones(len(edges.steps), np.int8), edges.steps, edges.fans))
     sizes = np.diff(edges.step_starts)
 
     def best_for(head: int) -> Iterator[tuple[float, Rule]]:
