@@ -13,12 +13,12 @@ from remembering import ChooseOnly
 from reporting import show
 
 import llmkg
-from llmkg.api import trial
 from llmkg.bridging import predicted
 from llmkg.completion.model import FILE
 from llmkg.evaluation.ranks import margin_of
 from llmkg.llm.local import LocalModel
 from llmkg.settings import DEFAULT_MODEL
+from llmkg.trials import trial
 
 FEW_FACTS = 0.25  # The share of the queries whose entities count as having few facts.
 
@@ -39,7 +39,7 @@ def quality(options):
             show(set=name, **{key: value for key, value in report.items() if key != "relations"})
             if options.language:
                 language(options, name, run)
-            fitted.model.save(run.predictor.workspace)
+            fitted.model.save(run.predictor.workspace / FILE)
             latency(name, run)
 
 

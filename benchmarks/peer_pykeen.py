@@ -13,11 +13,11 @@ from pykeen.triples import CoreTriplesFactory
 from reporting import show
 from torch.utils.data import DataLoader
 
-from llmkg.api import trial
 from llmkg.completion import embeddings
 from llmkg.completion.descent import Descent
 from llmkg.completion.presets import Recipe
 from llmkg.graph.numbered import both_ways
+from llmkg.trials import trial
 
 DIMENSION, BATCH = 256, 1024  # Complex numbers, and rows.
 

@@ -10,12 +10,13 @@ from pathlib import Path
 from reporting import show
 
 import llmkg
-from llmkg.api import CONFIDENCE, SUPPORT, rule_trial
+from llmkg.api import CONFIDENCE, SUPPORT
 from llmkg.evaluation.ranks import Figures, margin_of
 from llmkg.rules.census import census
 from llmkg.rules.mining import Miner
 from llmkg.rules.proposing import Wish
 from llmkg.settings import DEFAULT_MODEL
+from llmkg.trials import rule_trial
 
 
 def opened(options, folder, **settings):

@@ -4,29 +4,29 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from llmkg.errors import InputError
 from llmkg.graph.facts import Relation, Triple
 from llmkg.graph.labels import distinct_labels
-from llmkg.graph.protocol import Graph, LiveGraph
+from llmkg.graph.protocol import Graph, LiveGraph, Writable
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.progress import Progress, silent
 from llmkg.settings import Settings
 
 if TYPE_CHECKING:
+    from llmkg.checking.auditing import Audited
+    from llmkg.checking.inspector import Inspector
+    from llmkg.checking.verdict import Verdict
     from llmkg.completion.predictor import Predictor
     from llmkg.completion.results import Candidate, Completion, Trained
-    from llmkg.evaluation.completion import Trial
-    from llmkg.evaluation.rules import RuleTrial
-    from llmkg.evaluation.splits import Reader
     from llmkg.graph.batch import Batch
     from llmkg.llm.models import Models
     from llmkg.llm.protocol import LanguageModel
@@ -37,14 +37,17 @@ if TYPE_CHECKING:
     from llmkg.review.applying import Implied
     from llmkg.review.curator import Curator, Mined
     from llmkg.review.exchange import Exchanged
+    from llmkg.review.fixing import Fixes, Undone
     from llmkg.review.queue import Item, Queue
 
 EVIDENCE = 100  # Facts.
 MINUTES = 30
 TOP, CASES = 10, 5
 SUPPORT, CONFIDENCE = 3, 0.5  # The least of a rule that is put up for review.
-_AT_ONCE = 4096  # Queries that are completed in one turn.
+_AT_ONCE = 4096  # Queries or claims in one turn.
 AnyPath = str | Path
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +84,7 @@ class KnowledgeGraph:
         opened, self.workspace = open_graph(graph, own, self.settings, self._reading, progress)
         self._predictors: dict[tuple[str, str], Predictor] = {}
         self._curator: Curator | None = None
+        self._inspector: Inspector | None = None
         self.graph: Graph = opened
 
     def __enter__(self) -> Self:
@@ -146,32 +150,60 @@ class KnowledgeGraph:
             return taught
 
     def train(
-        self, *, valid: AnyPath | None = None, minutes: float = math.inf, describe: bool = False
+        self,
+        *,
+        valid: AnyPath | None = None,
+        negatives: AnyPath | None = None,
+        minutes: float = math.inf,
+        describe: bool = False,
+        adapter: AnyPath = "",
     ) -> Trained:
-        """Learn to predict missing facts. Those in the file `valid` fit the ranker alone."""
+        """Learn to predict facts and to check them. `adapter` is "kopa", or a recipe's file.
+
+        The true facts in the file `valid`, and the false ones in `negatives`, fit the ranker alone.
+        """
+        from llmkg.completion.trainer import Trainer
         from llmkg.graph.readers.files import read_files
         from llmkg.sources import local_path
 
-        facts = [*read_files([local_path(valid)], self._reading)] if valid else None
+        given = [
+            [*read_files([local_path(f)], self._reading)] if f else None for f in (valid, negatives)
+        ]
         with self._current():
-            return self.predictor().train(facts, minutes, describe)
+            return Trainer(self.predictor(), *given).train(minutes, describe, adapter, self._title)
 
     def complete(self, head: str, relation: str, tail: str = "_", *, top: int = TOP) -> Completion:
         """Rank the candidates for a blank, "_". With several, give the likeliest facts that fit."""
-        [completion] = self.complete_each([(head, relation, tail)], top=top)
-        if isinstance(completion, InputError):
-            raise completion
-        return completion
+        return _only(self.complete_each([(head, relation, tail)], top=top))
 
     def complete_each(
         self, queries: Iterable[Sequence[str]], *, top: int = TOP
     ) -> Iterator[Completion | InputError]:
         """Give each query's candidates, or why it cannot be taken. Many together are quicker."""
-        queries = iter(queries)
-        while batch := [*islice(queries, _AT_ONCE)]:
-            with self._current():
-                results = self.predictor().complete(batch, top)
-            yield from results
+        return self._in_turns(queries, lambda batch: self.predictor().complete(batch, top))
+
+    def check(self, *claim: str) -> Verdict:
+        """Say how likely a claim is, and why. Give a head, a relation and a tail, or a text."""
+        return _only(self.check_each([claim[0] if len(claim) == 1 else claim]))
+
+    def check_each(self, claims: Iterable[str | Sequence[str]]) -> Iterator[Verdict | InputError]:
+        """Give each claim's verdict, or why it cannot be taken. Many together are far quicker."""
+        return self._in_turns(claims, lambda batch: self.inspector().check(batch))
+
+    def audit(self, *, top: int | None = None, minutes: float = math.inf) -> Audited:
+        """Queue the facts that are most likely wrong, and the entities that may be duplicates."""
+        from llmkg.checking.auditing import Audit
+
+        with self._current():
+            return Audit(self.inspector(), minutes).run(top)
+
+    def fix(self, *ids: str, write: bool = False, replace: bool = True) -> Fixes:
+        """Give the changes that accepted findings call for. `write` makes them."""
+        from llmkg.review.fixing import planned
+
+        with self._changing() if write else self._current():
+            found = planned(self.graph, self.review, ids, replace, self._is_own)
+            return found.write(self._writer, self.workspace) if write else found
 
     def mine_rules(
         self,
@@ -218,31 +250,19 @@ class KnowledgeGraph:
 
     def apply_rules(self, *ids: str, write: bool = False) -> Implied:
         """Give the facts that accepted rules and predictions imply. `write` adds all or none."""
-        from llmkg.graph.store.writing import add
         from llmkg.review.applying import implied
 
         with self._changing() if write else self._current():
-            live = self.graph if isinstance(self.graph, LiveGraph) else None
-            takes_values = not live or live.layout(set()).loaded
+            takes_values = not isinstance(self.graph, LiveGraph) or self.graph.layout(set()).loaded
             found = implied(self.curator().numbered, self.review, ids, takes_values)
-            if not write:
-                return found
-            batch = found.batch()
-            return replace(found, written=live.add(batch) if live else add(self._store, [batch]))
+            return replace(found, written=self._writer.add(found.batch())) if write else found
 
-    def undo_apply(self, run: str | None = None) -> tuple[str, int]:
-        """Remove what a run of `apply_rules` wrote, by default the last. Give it, and a count."""
-        from llmkg.graph.store.writing import withdraw
-        from llmkg.review.applying import runs_in
+    def undo_apply(self, run: str | None = None) -> Undone:
+        """Take back what a run of `apply_rules` or of `fix` changed, by default the last."""
+        from llmkg.review.fixing import undo
 
         with self._changing():
-            runs = runs_in(self.graph)
-            if (run := run or max(runs, default="")) not in runs:
-                known = f"It has those of {', '.join(runs)}." if runs else "Nothing was changed."
-                raise InputError(f"The graph has no facts from {run or '`rules apply`'}. {known}")
-            if isinstance(self.graph, LiveGraph):
-                return run, self.graph.withdraw(runs[run])
-            return run, withdraw(self._store, (source for _, source in runs[run]))
+            return undo(self.graph, self._writer, self.workspace, run)
 
     def propose(self, candidates: Iterable[Candidate]) -> list[str]:
         """Put predicted facts in the queue, and give their ids there."""
@@ -277,6 +297,13 @@ class KnowledgeGraph:
         if key not in self._predictors:
             self._predictors = {key: Predictor(self.graph, self.workspace, self.models, key[1])}
         return self._predictors[key]
+
+    def inspector(self) -> Inspector:
+        from llmkg.checking.inspector import Inspector
+
+        if not self._inspector or self._inspector.predictor is not self.predictor():
+            self._inspector = Inspector(self.predictor())
+        return self._inspector
 
     def export(
         self,
@@ -321,15 +348,11 @@ class KnowledgeGraph:
 
     def remove(self, head: str, relation: str, tail: str) -> int:
         """Remove a fact, at all of its times, and return how many facts went."""
-        [removed] = self.remove_each([(head, relation, tail)])
-        if isinstance(removed, InputError):
-            raise removed
-        return removed
+        return _only(self.remove_each([(head, relation, tail)]))
 
     def remove_each(self, triples: Iterable[Sequence[str]]) -> list[int | InputError]:
         """Remove facts in one change. Give for each how many went, or why its names are unclear."""
         from llmkg.graph.resolving import Resolver
-        from llmkg.graph.store.writing import remove
 
         with self._changing():
             resolver = Resolver(self.graph)
@@ -340,11 +363,7 @@ class KnowledgeGraph:
                 except InputError as error:
                     resolved.append(error)
             facts = [fact for each in resolved if isinstance(each, list) for fact in each]
-            gone = (
-                self.graph.remove(facts)
-                if isinstance(self.graph, LiveGraph)
-                else remove(self._store, facts)
-            )
+            gone = self._writer.remove(facts)
         return [
             sum(gone.pop(fact, 0) for fact in each) if isinstance(each, list) else each
             for each in resolved
@@ -360,8 +379,28 @@ class KnowledgeGraph:
     def _assembly(self) -> Assembly:
         from llmkg.qa.assembly import Assembly
 
-        title = self.path.name.partition(".")[0] if self.path else ""
-        return Assembly(self.graph, self.workspace, self.models, title)
+        return Assembly(self.graph, self.workspace, self.models, self._title)
+
+    @property
+    def _title(self) -> str:
+        return self.path.name.partition(".")[0] if self.path else ""
+
+    @property
+    def _writer(self) -> Writable:
+        from llmkg.graph.store.writing import StoreWriter
+
+        return self.graph if isinstance(self.graph, LiveGraph) else StoreWriter(self._store)
+
+    @property
+    def _is_own(self) -> bool:
+        return not isinstance(self.graph, LiveGraph) or self.graph.is_own
+
+    def _in_turns(self, inputs: Iterable[T], work: Callable[[list[T]], list[R]]) -> Iterator[R]:
+        inputs = iter(inputs)
+        while batch := [*islice(inputs, _AT_ONCE)]:
+            with self._current():
+                results = work(batch)
+            yield from results
 
     @property
     def _store(self) -> Path:
@@ -405,6 +444,13 @@ class KnowledgeGraph:
             yield
 
 
+def _only(results: Iterable[T | InputError]) -> T:
+    [result] = results
+    if isinstance(result, InputError):
+        raise result
+    return result
+
+
 def load(
     files: AnyPath | Sequence[AnyPath],
     into: AnyPath,
@@ -440,43 +486,3 @@ def load(
 
     with closing(connect(into, settings)) as database:
         return writing.add(database, batches(), progress)
-
-
-@contextmanager
-def trial(dataset: AnyPath, *, minutes: float = math.inf, **options: Any) -> Iterator[Trial]:
-    """Open a data set for completion, in a workspace that is thrown away."""
-    from llmkg.evaluation.completion import Trial
-
-    with _data_set(dataset, 1, **options) as (graph, read):
-        yield Trial(graph.predictor(), read, graph.models.progress, minutes)
-
-
-@contextmanager
-def rule_trial(
-    dataset: AnyPath,
-    *,
-    split: str = "test",
-    keep: float = 1,
-    minutes: float = math.inf,
-    **options: Any,
-) -> Iterator[RuleTrial]:
-    """Open one for rules, with a share of its training facts."""
-    from llmkg.evaluation.rules import RuleTrial
-
-    with _data_set(dataset, keep, **options) as (graph, read):
-        yield RuleTrial(graph.curator(), read, split, minutes)
-
-
-@contextmanager
-def _data_set(
-    dataset: AnyPath, keep: float, progress: Progress = silent, **options: Any
-) -> Iterator[tuple[KnowledgeGraph, Reader]]:
-    from llmkg.evaluation.splits import DataSet
-    from llmkg.graph.store.writing import add
-
-    model, reading = options.pop("language_model", None), {**options}
-    Settings.taken_from(reading)
-    data = DataSet(Path(dataset), ReadOptions(**reading), keep)
-    with TemporaryDirectory() as folder:
-        add(folder, data("train") or [])
-        yield KnowledgeGraph(folder, language_model=model, progress=progress, **options), data

@@ -31,3 +31,8 @@ class DatabaseError(LlmkgError):
 
 class SlowQueryError(DatabaseError):
     """The database ended one query at its time limit. Others may still succeed."""
+
+
+def check_minutes(minutes: float) -> None:
+    if not (isinstance(minutes, int | float) and minutes > 0):
+        raise InputError(f"--minutes is a number above 0, not {minutes!r}.")

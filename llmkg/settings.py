@@ -29,7 +29,9 @@ class Settings:
     model: str = _option(
         "", f"a model's name or folder (default: {DEFAULT_MODEL}, or a server's only model)"
     )
-    adapter: str = _option("", "a LoRA adapter for that model: its folder, or its name on a server")
+    adapter: str = _option(
+        "", "a LoRA adapter: its folder, its name on a server, or kopa, which `train` tunes"
+    )
     base_url: str = _option("", "an OpenAI-style server; its key is in LLMKG_API_KEY", secret=True)
     tokenizer: str = _option("", "a served model's tokenizer, where its name does not lead to it")
     dtype: str = _option("auto", f"a local model's precision: {', '.join(DTYPES)}")

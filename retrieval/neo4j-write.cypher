@@ -1,4 +1,4 @@
-{# What `load`, `remove`, `rules apply` and `rules undo` send. Nothing else in llmkg writes to a database. #}
+{# What `load`, `remove`, `rules apply`, `review fix` and their undoing send. Nothing else in llmkg writes to a database. #}
 
 {% macro constraint(label, key) %}
 CREATE CONSTRAINT {{ ("llmkg" ~ label) | id }} IF NOT EXISTS
@@ -136,4 +136,31 @@ MATCH (n) WHERE elementId(n) = $head AND $value IN [] + n.{{ relation | id }}
 WITH n, [value IN [] + n.{{ relation | id }} WHERE value <> $value] AS kept
 SET n.{{ relation | id }} = nullIf(kept, [])
 RETURN count(n)
+{% endmacro %}
+
+{% macro held(relation) %}
+MATCH (n) WHERE elementId(n) = $head
+RETURN n.{{ relation | id }}, EXISTS { (n)-[r]->(m) WHERE type(r) = {{ relation | literal }} AND "_Value" IN labels(m) }
+{% endmacro %}
+
+{% macro reset(relation) %}
+MATCH (n) WHERE elementId(n) = $head
+WITH n, coalesce([] + n.{{ relation | id }}, []) AS now, [] + $held AS before
+WHERE all(value IN now WHERE value IN before) AND size(now) < size(before)
+SET n.{{ relation | id }} = $held
+RETURN sum(size(before) - size(now))
+{% endmacro %}
+
+{% macro between(relation) %}
+MATCH (n)-[r:{{ relation | id }}]->(m) WHERE elementId(n) = $head AND elementId(m) = $tail
+RETURN properties(r)
+{% endmacro %}
+
+{% macro relink(relation) %}
+MATCH (n), (m) WHERE elementId(n) = $head AND elementId(m) = $tail
+WITH n, m, COLLECT { MATCH (n)-[r:{{ relation | id }}]->(m) RETURN properties(r) } AS now
+UNWIND [row IN $rows WHERE NOT row IN now] AS row
+CREATE (n)-[r:{{ relation | id }}]->(m)
+SET r = row
+RETURN count(r)
 {% endmacro %}

@@ -4,6 +4,7 @@ from dataclasses import fields
 
 import pytest
 
+from llmkg.cli import main
 from llmkg.llm.local import LocalModel
 from llmkg.settings import Settings
 from tests.models import SMALLEST
@@ -48,3 +49,12 @@ def graph_file(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        assert main([*map(str, arguments), "--json"]) == 0
+        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+    return run

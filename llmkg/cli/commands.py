@@ -13,6 +13,10 @@ from typing import TYPE_CHECKING
 import llmkg
 from llmkg.api import EVIDENCE
 from llmkg.cli import answers, render
+from llmkg.cli.batches import answered
+from llmkg.cli.checking import audit as audit
+from llmkg.cli.checking import check as check
+from llmkg.cli.checking import evaluate_check
 from llmkg.cli.opening import chosen, opened
 from llmkg.cli.parser import SHOWN_EVIDENCE
 from llmkg.cli.predicting import complete as complete
@@ -129,19 +133,17 @@ def remove(options: Namespace, terminal: Terminal) -> None:
 
     lines = [*read_fields(options.triples, 3)]
     counts = iter(graph.remove_each([line for _, line in lines if isinstance(line, list)]))
-    for number, line in lines:
-        count = next(counts) if isinstance(line, list) else line
-        if isinstance(count, int):
-            terminal.result({"removed": count}, partial(render.removed, number, count))
-        else:
-            message = str(count) if count is line else f"{options.triples}, line {number}: {count}"
-            terminal.result({"error": message}, partial(render.error, message))
+    numbered = ((number, number if isinstance(line, list) else line) for number, line in lines)
+    for number, count in answered(numbered, counts, options.triples, terminal):
+        terminal.result({"removed": count}, partial(render.removed, number, count))
 
 
 def evaluate(options: Namespace, terminal: Terminal) -> None:
-    if options.task != "qa":
-        (evaluate_rules if options.task == "rules" else evaluate_completion)(options, terminal)
-        return
+    tasks = {"completion": evaluate_completion, "rules": evaluate_rules, "check": evaluate_check}
+    tasks.get(options.task, _evaluate_qa)(options, terminal)
+
+
+def _evaluate_qa(options: Namespace, terminal: Terminal) -> None:
     from llmkg.evaluation.qa import attempt, dataset_files, read_examples, report
 
     kb, files = dataset_files(options.dataset, options.split)

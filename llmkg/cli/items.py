@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 
+from llmkg.cli import verdicts
 from llmkg.cli.predictions import said
 from llmkg.cli.render import counted, figures, rest, text
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from llmkg.evaluation.rules import Report
     from llmkg.review.applying import Implied
     from llmkg.review.exchange import Exchanged
+    from llmkg.review.fixing import Fixes
     from llmkg.review.queue import Item
 
 _STYLES = {"pending": "yellow", "accepted": "green", "rejected": "red"}
@@ -30,13 +31,26 @@ def brief(item: Item) -> RenderableType:
 
 
 def whole(item: Item, labels: Labels, cases: int) -> RenderableType:
-    own, grid = item.details, Table.grid(padding=(0, 2), pad_edge=True)
-    grid.add_column(style="dim", no_wrap=True, min_width=7)
-    grid.add_column(overflow="fold")
-    rows = _of_rule(item, labels, cases) if item.kind == "rule" else _of_fact(own, labels)
-    for name, line in (*rows, *(("", each.text) for each in item.decisions)):
-        grid.add_row(name, text(line))
-    return Group(_title(item), grid, "")
+    describe = _of_fact if item.kind == "fact" else verdicts.finding
+    rows = _of_rule(item, labels, cases) if item.kind == "rule" else describe(item.details, labels)
+    decisions = (("", each.text) for each in item.decisions)
+    return Group(_title(item), verdicts.grid([*rows, *decisions]), "")
+
+
+def fixed(found: Fixes) -> RenderableType:
+    lines: list[RenderableType] = []
+    for item in found.items:
+        removed, added = ((own["item"] == item.id).sum() for own in (found.removed, found.added))
+        lines.append(
+            Text.assemble(_title(item), (f"  removes {removed:,}, adds {added:,}", "bold"))
+        )
+    lines += [text(f"{id}: left out {cause}.", "yellow") for id, cause in found.left_out.items()]
+    if not found.items:
+        return Group(*lines, "No accepted finding changes anything.")
+    undoing = f"Done. `llmkg review restore GRAPH {found.run}` takes it back."
+    return Group(
+        *lines, undoing if found.written else "This is a preview: --write changes the graph."
+    )
 
 
 def exchanged(verb: str, done: Exchanged) -> RenderableType:
@@ -136,26 +150,20 @@ def _of_rule(item: Item, labels: Labels, cases: int) -> list[tuple[str, str]]:
 
 def _of_fact(own: Mapping[str, Any], labels: Labels) -> list[tuple[str, str]]:
     reasons = (
-        ("since" if r["kind"] == "rule" else "like", _said(r["facts"], labels))
+        ("since" if r["kind"] == "rule" else "like", verdicts.said(r["facts"], labels))
         for r in own["evidence"]
     )
     return [("chance", f"{own['probability']:.0%}"), *reasons]
 
 
 def _case(case: Mapping[str, Any], labels: Labels) -> str:
-    because = _said(case["because"], labels)
+    because = verdicts.said(case["because"], labels)
     if "node" in case:
         return because + f" ({case['node']['label']} is a {', '.join(case['types'])})" * bool(
             case["types"]
         )
-    instead = f", but the graph has {_said(case['instead'][:1], labels)}" * bool(case["instead"])
-    more = " and others" * bool(case["instead"][1:])
-    return f"{_said([case['fact']], labels)}, since {because}{instead}{more}"
-
-
-def _said(facts: Sequence[Mapping[str, Any]], labels: Labels) -> str:
-    parts = (
-        (f["head"]["label"], labels.get(f["relation"], f["relation"]), f["tail"]["label"])
-        for f in facts
+    instead = f", but the graph has {verdicts.said(case['instead'][:1], labels)}" * bool(
+        case["instead"]
     )
-    return "; ".join(map(" → ".join, parts))
+    more = " and others" * bool(case["instead"][1:])
+    return f"{verdicts.said([case['fact']], labels)}, since {because}{instead}{more}"

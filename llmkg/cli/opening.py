@@ -24,3 +24,9 @@ def chosen(options: Namespace) -> dict[str, Any]:
 
 def labels_of(graph: llmkg.KnowledgeGraph) -> dict[str, str]:
     return distinct_labels(graph.graph.relations())
+
+
+def taken_recipe(options: Namespace) -> str:
+    """Where a command trains, --adapter names a recipe, and not an adapter to run."""
+    recipe, options.adapter = options.adapter, None
+    return str(recipe or "")

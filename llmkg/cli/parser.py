@@ -62,9 +62,10 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     )
     learn.add_argument("--recipe", metavar="FILE", help="settings for that model and its tuning")
 
-    train = verb("train", "train", "learn to predict a graph's missing facts")
+    train = verb("train", "train", "learn to predict a graph's missing facts, and to check facts")
     _add_graph(train)
     train.add_argument("--valid", metavar="FILE", help="further facts, which fit the ranker alone")
+    train.add_argument("--negatives", metavar="FILE", help="false facts, which make `check` better")
     train.add_argument(
         "--describe", action="store_true", help="have a model describe entities first"
     )
@@ -78,6 +79,19 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     complete.add_argument("--top", type=_count, default=TOP, metavar="K", help=f"(default: {TOP})")
     complete.add_argument("--output", metavar="FILE", help="write the facts as a graph file too")
     complete.add_argument("--review", action="store_true", help="put them in the review queue too")
+
+    check = verb("check", "check", "say how likely a fact is, with the evidence for and against")
+    _add_graph(check)
+    about = "HEAD RELATION TAIL, each an id or a unique label, or one sentence in quotes"
+    check.add_argument("claim", metavar="CLAIM", nargs="*", help=about)
+    check.add_argument("--triples", type=Path, metavar="FILE", help="a fact on each line, as TSV")
+    check.add_argument("--claims", type=Path, metavar="FILE", help="a sentence on each line")
+
+    audit = verb("audit", "audit", "find a graph's likeliest errors, and queue them for review")
+    _add_graph(audit)
+    audit.add_argument(
+        "--top", type=_count, metavar="K", help="wrong facts, at most (default: 1%% of all, or 20)"
+    )
 
     rules = verb("rules", "rules", "mine, read, exchange and apply rules")
     actions = ["mine", "list", "show", "add", "import", "export", "apply", "undo"]
@@ -96,11 +110,16 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     rules.add_argument("--write", action="store_true", help="apply: change the graph")
     rules.add_argument("--output", metavar="FILE", help="apply: write the facts as a graph file")
 
-    review = verb("review", "review", "decide on mined rules and predicted facts")
-    review.add_argument("action", choices=["list", "accept", "reject", "comment", "undo", "start"])
+    review = verb("review", "review", "decide on rules, predicted facts and suspected errors")
+    actions = ["list", "accept", "reject", "comment", "undo", "start", "fix", "restore"]
+    review.add_argument("action", choices=actions)
     _add_graph(review)
     review.add_argument("ids", metavar="ID", nargs="*")
-    review.add_argument("--kind", choices=["rule", "fact"], help="list only these")
+    review.add_argument(
+        "--kind", choices=["rule", "fact", "error", "duplicate"], help="list only these"
+    )
+    review.add_argument("--write", action="store_true", help="fix: change the graph")
+    review.add_argument("--remove-only", action="store_true", help="fix: add no suggested facts")
     review.add_argument("--comment", default="", help="kept with the decision")
     for lister in (rules, review):
         lister.add_argument(
@@ -142,7 +161,7 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     remove.add_argument("--triples", type=Path, metavar="FILE", help="a fact on each line, as TSV")
 
     evaluate = verb("eval", "evaluate", "measure quality and cost on a data set")
-    evaluate.add_argument("task", choices=["qa", "completion", "rules"])
+    evaluate.add_argument("task", choices=["qa", "completion", "rules", "check"])
     evaluate.add_argument("dataset", type=Path, metavar="DATASET_FOLDER", help="see docs/cli.md")
     evaluate.add_argument(
         "--split", default="test", help="the questions, or the facts for rules (default: test)"
@@ -156,6 +175,9 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     )
     evaluate.add_argument(
         "--keep", type=float, default=1, metavar="SHARE", help="of the training facts, for rules"
+    )
+    evaluate.add_argument(
+        "--no-negatives", action="store_true", help="check: learn without valid_negatives"
     )
     for miner in (rules, evaluate):
         group = miner.add_argument_group("mining")
@@ -172,7 +194,7 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     rules.add_argument(
         "--minutes", type=float, default=MINUTES, help=f"to mine for, at most (default: {MINUTES})"
     )
-    for trainer in (train, evaluate):
+    for trainer in (train, audit, evaluate):
         trainer.add_argument(
             "--minutes", type=float, default=math.inf, help="to train for, at most"
         )
@@ -180,25 +202,12 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     doctor = verb("doctor", "doctor", "check the settings, a graph and the model's server")
     _add_graph(doctor, nargs="?")
 
-    for asker in (ask, learn, train, complete, rules, evaluate, doctor):
+    reasoners = ask, learn, train, complete, check, audit, rules, evaluate, doctor
+    for asker in reasoners:
         _add_fields(asker, Settings, "answering")
-    for opener in (
-        ask,
-        learn,
-        train,
-        complete,
-        rules,
-        review,
-        load,
-        info,
-        export,
-        remove,
-        evaluate,
-        doctor,
-    ):
+    for opener in (*reasoners, review, load, info, export, remove):
         _add_fields(opener, Settings, "connecting")
-
-    for reader in (ask, learn, train, complete, rules, review, load, info, evaluate, doctor):
+    for reader in (*reasoners, review, load, info):
         _add_fields(reader, ReadOptions, "reading files")
 
     # A parser with subcommands cannot take options between its optional arguments.

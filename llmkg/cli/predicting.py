@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from llmkg.cli import predictions, render
-from llmkg.cli.opening import chosen, labels_of, opened
+from llmkg.cli.batches import answered
+from llmkg.cli.opening import chosen, labels_of, opened, taken_recipe
 from llmkg.cli.terminal import Terminal
 from llmkg.errors import InputError
 
@@ -24,8 +25,11 @@ _UNTRAINED = (
 
 
 def train(options: Namespace, terminal: Terminal) -> None:
-    graph = opened(options.graph, options, terminal)
-    trained = graph.train(valid=options.valid, minutes=options.minutes, describe=options.describe)
+    recipe = taken_recipe(options)
+    wishes = {
+        name: getattr(options, name) for name in ("valid", "negatives", "minutes", "describe")
+    }
+    trained = opened(options.graph, options, terminal).train(adapter=recipe, **wishes)
     terminal.result(asdict(trained), partial(predictions.trained, trained))
 
 
@@ -49,18 +53,9 @@ def complete(options: Namespace, terminal: Terminal) -> None:
     labels = labels_of(graph)
     found: list[Candidate] = []
     last: Completion | None = None
-    for number, line in lines:
-        if not isinstance(result := next(results) if isinstance(line, list) else line, InputError):
-            assert isinstance(line, list)
-            found += (last := result).candidates * bool(options.output or options.review)
-            terminal.result(result.to_json(), partial(predictions.completion, line, result, labels))
-        elif options.queries:
-            message = (
-                str(result) if result is line else f"{options.queries}, line {number}: {result}"
-            )
-            terminal.result({"error": message}, partial(render.error, message))
-        else:
-            raise result
+    for line, result in answered(lines, results, options.queries, terminal):
+        found += (last := result).candidates * bool(options.output or options.review)
+        terminal.result(result.to_json(), partial(predictions.completion, line, result, labels))
     if last and (last.stale or not last.calibrated):
         terminal.note(_STALE if last.calibrated else _UNTRAINED)
     if options.output:
@@ -75,7 +70,7 @@ def complete(options: Namespace, terminal: Terminal) -> None:
 def evaluate_completion(options: Namespace, terminal: Terminal) -> None:
     if options.split != "test":
         raise InputError("Completion is measured on the file named test. `train` reports on valid.")
-    from llmkg.api import trial
+    from llmkg.trials import trial
 
     own = chosen(options)
     with trial(options.dataset, minutes=options.minutes, progress=terminal.progress, **own) as run:

@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from llmkg.cli.render import counted, figures, text
+from llmkg.cli.render import chance, counted, figures, text
 
 if TYPE_CHECKING:
     from llmkg.completion.results import Candidate, Completion, Trained
@@ -29,13 +29,23 @@ def trained(found: Trained) -> RenderableType:
         ("Held-out facts", found.held_out, ","),
         ("Their mean reciprocal rank", found.mrr, ".3f"),
         ("Among the candidates", found.recall, ".0%"),
+        ("Accuracy of `check`", found.accuracy, ".1%"),
         ("Chain rules", found.rules, ","),
         ("The language model's weight", found.language_weight, ".2f"),
     ]
     title = f"Trained on {found.facts:,} facts in {found.seconds:.0f} s: {', '.join(found.signals)}"
     notes = ["The time ran out. The same command goes on from here."] * (not found.finished)
     notes += ["The language model did not help, and is not used."] * (found.language_weight == 0)
-    return Group(text(title, "bold"), figures(rows), *notes)
+    if kopa := found.kopa:
+        rows += [
+            ("Pairs that tuned the adapter", kopa.pairs, ","),
+            (f"Its accuracy on {kopa.cases:,} cases", kopa.alone, ".1%"),
+            ("The ranker's on those", kopa.ranker, ".1%"),
+            ("Both together", kopa.together, ".1%"),
+        ]
+        notes += ["It did not help, and is used only with --adapter kopa."] * (not kopa.weight)
+        notes.append(f"adapter: {found.adapter}")
+    return Group(text(title, "bold"), figures(rows), *map(text, notes))
 
 
 def completion(
@@ -51,9 +61,9 @@ def completion(
     for place, each in enumerate(found.candidates):
         name = each.label + f" ({each.id})" * (names.count(each.label) > 1)
         title = text(said(each.fact, labels) if in_bulk else name, "bold green")
-        chance = f"{each.probability:.0%}"
-        chance = {"0%": "<1%", "100%": ">99%"}.get(chance, chance)
-        grid.add_row(chance, Group(title, *_reasons(each, labels) * (place < _EXPLAINED)))
+        grid.add_row(
+            chance(each.probability), Group(title, *_reasons(each, labels) * (place < _EXPLAINED))
+        )
     nothing = Text("Nothing speaks for any candidate.", "yellow")
     return Group(text(" → ".join(query), "bold"), grid if found.candidates else nothing, "")
 

@@ -119,6 +119,11 @@ def rest(count: int) -> list[Text]:
     return [Text(f"… and {count:,} more (--json lists all)", "dim")] if count > 0 else []
 
 
+def chance(probability: float) -> str:
+    share = f"{probability:.0%}"
+    return {"0%": "<1%", "100%": ">99%"}.get(share, share)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

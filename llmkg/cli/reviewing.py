@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,13 @@ def review(options: Namespace, terminal: Terminal) -> None:
     graph, action = opened(options.graph, options, terminal), options.action
     if action in ("list", "start") and options.ids:
         raise InputError(f"`review {action}` takes no ids. To narrow it, use --match.")
-    if action == "list":
+    if action != "fix" and (options.write or options.remove_only):
+        raise InputError("--write and --remove-only belong to `review fix`.")
+    if action == "fix":
+        _fix(graph, options, terminal)
+    elif action == "restore":
+        restore(graph, options.ids, terminal)
+    elif action == "list":
         show_list(graph, graph.review.items(options.kind), options, terminal)
     elif action == "start":
         pending = matching(graph.review.items(options.kind, "pending"), options)
@@ -41,6 +48,22 @@ def review(options: Namespace, terminal: Terminal) -> None:
         comment = {} if action == "undo" else {"comment": options.comment}
         for item in getattr(graph.review, action)(*options.ids, who=options.who, **comment):
             terminal.result(item.to_json(), partial(items.brief, item))
+
+
+def restore(graph: KnowledgeGraph, runs: Sequence[str], terminal: Terminal) -> None:
+    if runs[1:]:
+        raise InputError("Give one run at a time.")
+    undone = graph.undo_apply(*runs)
+    restored = f", and restored {undone.restored:,}" * bool(undone.restored)
+    message = f"Removed the {counted(undone.removed, 'fact')} of {undone.run}{restored}."
+    terminal.result(asdict(undone), lambda: message)
+
+
+def _fix(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None:
+    found = graph.fix(*options.ids, write=options.write, replace=not options.remove_only)
+    tables = {"removed": found.removed.to_dicts(), "added": found.added.to_dicts()}
+    record = {"run": found.run, "written": found.written, **tables, "left_out": found.left_out}
+    terminal.result(record, partial(items.fixed, found))
 
 
 def show_list(

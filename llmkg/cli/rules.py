@@ -6,14 +6,15 @@ from argparse import Namespace
 from dataclasses import asdict
 from functools import partial
 
-from llmkg.api import CASES, KnowledgeGraph, rule_trial
+from llmkg.api import CASES, KnowledgeGraph
 from llmkg.cli import items
 from llmkg.cli.opening import chosen, labels_of, opened
 from llmkg.cli.render import counted
-from llmkg.cli.reviewing import matching, show_list
+from llmkg.cli.reviewing import matching, restore, show_list
 from llmkg.cli.terminal import Terminal
 from llmkg.errors import InputError
 from llmkg.graph.facts import fact_json
+from llmkg.trials import rule_trial
 
 _NEEDED = {
     "show": "an id or a rule, in quotes",
@@ -107,10 +108,7 @@ def _apply(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> Non
 
 
 def _undo(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None:
-    run, count = graph.undo_apply(*options.given)
-    terminal.result(
-        {"run": run, "removed": count}, lambda: f"Removed the {counted(count, 'fact')} of {run}."
-    )
+    restore(graph, options.given, terminal)
 
 
 _ACTIONS = {

@@ -15,8 +15,10 @@ from llmkg.graph.numbered import Ints, as_fact
 from llmkg.progress import Progress
 from llmkg.rules.walking import Floats
 
-_SIGNIFICANT = 1.35  # The log-likelihood that chance alone gains one time in twenty.
+SIGNIFICANT = 1.35  # The log-likelihood that chance alone gains one time in twenty.
 _BEYOND_DOUBT, _LEAST = 12.0, 40  # With such a gain on so many queries, no more are asked.
+Opining = Callable[[int, int, Sequence[int]], Doubles]
+"""Scores some candidates for a source and a step. The highest is its choice."""
 
 
 class Audition(NamedTuple):
@@ -45,9 +47,7 @@ class Audition(NamedTuple):
         whole: NDArray[np.bool_] = (np.c_[queries, listed[:, :2]] >= 0).all(1)
         return Audition(queries[whole], listed[whole], self.scores[whole])
 
-    def weight(
-        self, opinions: Callable[[int, int, Sequence[int]], Doubles], progress: Progress
-    ) -> float:
+    def weight(self, opinions: Opining, progress: Progress) -> float:
         """Fit the weight of a model's opinions. It is 0 unless they clearly help."""
         leads, weight, gain = list[Doubles](), 0.0, 0.0
 
@@ -61,8 +61,13 @@ class Audition(NamedTuple):
             )
             leads.append(both[:, 1:] - both[:, :1])
             if len(leads) % _LEAST == 0 or len(leads) == len(self.nodes):
-                best = minimize_scalar(loss, bounds=(0, 3), method="bounded")
-                weight, gain = float(best.x), loss(0) - best.fun
+                weight, gain = best_weight(loss)
                 if gain > _BEYOND_DOUBT:
                     break
-        return weight if gain > _SIGNIFICANT else 0.0
+        return weight if gain > SIGNIFICANT else 0.0
+
+
+def best_weight(loss: Callable[[float], float]) -> tuple[float, float]:
+    """Give the weight of least loss, and what it gains over none."""
+    best = minimize_scalar(loss, bounds=(0, 3), method="bounded")
+    return float(best.x), float(loss(0) - best.fun)

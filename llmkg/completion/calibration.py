@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
 from scipy.special import expit, logsumexp
 
 from llmkg.completion.counts import TypeSignal
@@ -26,7 +27,7 @@ class Logistic:
         from sklearn.linear_model import LogisticRegression
 
         # One imagined case of each kind keeps the fit finite, whatever the labels.
-        columns = np.concatenate([columns, [columns.mean(0)] * 2])
+        columns = vstack([csr_array(columns), csr_array([columns.mean(0)] * 2)], "csr")
         model = LogisticRegression(max_iter=1000)
         model.fit(columns, np.append(labels, [True, False]), np.append(weights, [1, 1]))
         return cls([*model.coef_[0].tolist(), float(model.intercept_[0])])

@@ -9,16 +9,13 @@ import numpy as np
 
 from llmkg.compiled import in_threads
 from llmkg.completion.ranking import Ranked, Ranking
-from llmkg.completion.results import Candidate, Reason
-from llmkg.completion.vectors import VectorSignal
+from llmkg.completion.reasons import Reasons
+from llmkg.completion.results import Candidate
+from llmkg.completion.signal import Pairs
 from llmkg.graph.numbered import Numbered, as_fact
-from llmkg.rules.book import Firing
 from llmkg.rules.naming import Names
-from llmkg.rules.notation import text
 from llmkg.rules.scoring import Block
 
-_RULES = 3  # That are shown for a candidate.
-_COMPARED = 200  # Known facts, among which the most similar is looked for.
 Query = tuple[int, int]
 """A source, and a step."""
 
@@ -56,37 +53,24 @@ class Completer:
 
     def candidates(self, ranked: Ranked, row: int, places: list[int]) -> Iterator[Candidate]:
         graph, step, source = self.graph, ranked.step, int(ranked.sources[row])
-        nodes, model = ranked.lists.nodes[row, places], self.ranking.model
-        most = _RULES * ("rules" in model.signals or not model.ranker)
-        fired = self.ranking.book.firing(source, step, nodes, most)
-        each = zip(places, nodes.tolist(), fired, self._shares(ranked, row, places), strict=True)
-        for place, node, firings, shares in each:
+        nodes, shares = ranked.lists.nodes[row, places], self._shares(ranked, row, places)
+        reasons = self.reasons(Pairs(step, np.full_like(nodes, source), nodes))
+        for place, node, evidence, own in zip(places, nodes.tolist(), reasons, shares, strict=True):
             yield Candidate(
                 graph.node(node),
                 graph.fact(*as_fact(source, step, node)),
                 float(ranked.scores[row, place]),
                 float(ranked.probabilities[row, place]),
-                (*map(self._reason, firings), *self._similar(source, step, node)),
-                shares,
+                evidence,
+                own,
             )
-
-    def _reason(self, firing: Firing) -> Reason:
-        rule, support, pairs, facts = firing
-        path = tuple(self.graph.fact(*fact) for fact in facts)
-        return Reason("rule", path, text(rule, self.names), rule.id, support, pairs)
-
-    def _similar(self, source: int, step: int, node: int) -> Iterator[Reason]:
-        """Find the known facts that differ from the candidate's by one like node."""
-        for one, way, other in ((node, step ^ 1, source), (source, step, node)):
-            if len(partners := self.graph.ends(one, way)) and self._vectors:
-                like = self._vectors.nearest(other, partners[:: 1 + len(partners) // _COMPARED])
-                yield Reason("similar", (self.graph.fact(*as_fact(one, way, like)),))
 
     def _shares(self, ranked: Ranked, row: int, places: list[int]) -> list[dict[str, float]]:
         ranker, lists = self.ranking.model.ranker, ranked.lists
         if not ranker:
             return [{"rules": 1.0} for _ in places]
-        gains = ranker.gains(lists.features[row, lists.nodes[row] >= 0], lists.owners, places)
+        usual = lists.features[row, lists.nodes[row] >= 0].mean(0)
+        gains = ranker.gains(lists.features[row, places], lists.owners, usual)
         names = [*dict.fromkeys(lists.owners)]
         if ranked.moved is not None:
             gains, names = np.c_[gains, ranked.moved[row, places]], [*names, "language model"]
@@ -94,5 +78,5 @@ class Completer:
         return [dict(zip(names, own, strict=True)) for own in shares.tolist()]
 
     @cached_property
-    def _vectors(self) -> VectorSignal | None:
-        return next((each for each in self.ranking.signals if isinstance(each, VectorSignal)), None)
+    def reasons(self) -> Reasons:
+        return Reasons(self.ranking, self.names)

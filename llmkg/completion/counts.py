@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 
 from llmkg.compiled import kernel
-from llmkg.completion.signal import Columns, Look, below_best, picked
+from llmkg.completion.signal import Columns, Look, Pairs, below_best, picked
 from llmkg.completion.texts import Texts
 from llmkg.graph.numbered import Edges, Ints, Numbered
-from llmkg.rules.walking import Floats
+from llmkg.rules.walking import HELD, Floats, standing
 
 _RARE = 1e-4  # A share that stands in for none, under a logarithm.
 _TYPES = 2_000  # The most that count, the commonest first.
@@ -52,6 +52,38 @@ class CountSignal:
         common = (gathering + np.log(degrees + 2) / 100).astype(np.float32)
         return Look([np.broadcast_to(common, (len(sources), len(graph)))], describe)
 
+    def weigh(self, pairs: Pairs) -> Columns:
+        graph, relation, columns = self.graph, pairs.step // 2, []
+        for step, sources, _ in pairs.ways:
+            widths, sizes = graph.widths(step), graph.fan_sizes[graph.fans_of(step)]
+            own = widths[sources]
+            # Of the nodes with at least so many, the share that has more.
+            reaching = np.append(np.bincount(sizes, minlength=2)[::-1].cumsum()[::-1], 0)
+            more = (reaching[own + 1] + 0.5) / (reaching[own] + 1)
+            counts = own, graph.degrees[sources], graph.widths(step ^ 1)[sources], len(sizes)
+            columns += [
+                *(np.log1p(each) for each in counts),
+                own == 0,
+                counts[1] == 0,
+                np.log(more),
+            ]
+            columns.append((np.count_nonzero(sizes > 1) + 0.5) / (len(sizes) + 1))
+        links, shared, close = _common(graph.edges, pairs.sources, pairs.ends)
+        (looping, parallel), is_loop = self._habits[relation], pairs.sources == pairs.ends
+        backwards = standing(graph.edges, pairs.step, pairs.ends, pairs.sources) == HELD
+        return [
+            *columns,
+            np.log1p(graph.sizes[relation]),
+            np.log1p(shared),
+            np.log(close + _RARE),
+            *(
+                own
+                for mark, usual in ((links > 0, parallel), (is_loop, looping))
+                for own in (mark, mark * usual)
+            ),
+            backwards,
+        ]
+
     @cached_property
     def _habits(self) -> NDArray[np.float64]:
         """Each relation's share of loops, and of facts whose ends another fact joins too."""
@@ -79,12 +111,25 @@ class TypeSignal:
 
         return Look([], describe)
 
+    def weigh(self, pairs: Pairs) -> Columns:
+        fits = (self.fit(step, sources).T for step, sources, _ in pairs.ways)
+        return [own for share, logs in fits for own in (np.log(share + _RARE), logs)]
+
     def fit(self, step: int, nodes: Ints) -> Floats:
         """Give how often those with a node's roles have a step: the mean, and that of its log."""
         roles, shares = self._roles[nodes], self._shares[step]
         totals = roles @ np.stack([shares, np.log(shares + _RARE)], 1)
         means: Floats = totals / np.diff(roles.indptr).clip(1)[:, None].astype(np.float32)
         return means
+
+    def oddest(self, step: int, node: int) -> tuple[int, int, int]:
+        """Give the step of a node with which another is rarest, and count both and that one."""
+        edges = self.graph.edges
+        own = edges.steps[edges.fans[node] : edges.fans[node + 1]]
+        sizes = np.diff(edges.step_starts)[own]
+        both = (self._shares[step, own] * (sizes + 1)).round().astype(int)
+        place = ((both + 1) / (sizes + 2)).argmin()
+        return int(own[place]), int(both[place]), int(sizes[place])
 
     @cached_property
     def _roles(self) -> Any:
@@ -117,6 +162,12 @@ class ClassSignal:
 
         return Look([scores[0] + scores[1]], describe)
 
+    def weigh(self, pairs: Pairs) -> Columns:
+        return [
+            np.log(_dots(self._members[sources], self._shares(step)[:, ends].T) + _RARE)
+            for step, sources, ends in pairs.ways
+        ]
+
     @cached_property
     def _shares(self) -> Callable[[int], Any]:
         return lru_cache(64)(self._counted)
@@ -148,6 +199,10 @@ class WordSignal:
         naming = (names[sources] @ texts_by_word).toarray()
         return Look([named + naming], lambda nodes: [picked(named, nodes), picked(naming, nodes)])
 
+    def weigh(self, pairs: Pairs) -> Columns:
+        names, texts, _, _ = self._words
+        return [_dots(texts[sources], names[ends]) for _, sources, ends in pairs.ways]
+
     @cached_property
     def _words(self) -> tuple[Any, ...]:
         labels = self.texts.graph.labels
@@ -167,6 +222,27 @@ def _bags(lists: pl.Series, most: int | None = None) -> tuple[Any, NDArray[np.ui
     places = pairs["index"].to_numpy(), pairs["column"].to_numpy()
     bags = csr_array((np.ones(len(pairs), np.float32), places), (len(lists), len(items)))
     return bags, items["len"].to_numpy()
+
+
+def _dots(left: Any, right: Any) -> Floats:
+    products: Floats = left.multiply(right).sum(1)
+    return products
+
+
+@kernel
+def _common(edges: Edges, sources: Ints, targets: Ints) -> Floats:
+    """Do for pairs what `_neighbours` does for lists, by meeting in the middle."""
+    fans, _, _, starts, ends, _, _, _ = edges
+    columns, marks = np.zeros((3, len(sources)), np.float32), np.full(len(fans) - 1, -1, np.int32)
+    for row, source in enumerate(sources):
+        target = targets[row]
+        marks[ends[starts[fans[source]] : starts[fans[source + 1]]]] = row
+        for middle in ends[starts[fans[target]] : starts[fans[target + 1]]]:
+            columns[0, row] += middle == source
+            if marks[middle] == row:
+                columns[1, row] += 1
+                columns[2, row] += 1 / (starts[fans[middle + 1]] - starts[fans[middle]])
+    return columns
 
 
 @kernel

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from llmkg.graph.numbered import Ints
+
 _SMALL = 1e-3
 
 
@@ -28,9 +30,17 @@ class Embedding(nn.Module):
         """Give the vector of each query, from its source's and its step's."""
         raise NotImplementedError
 
+    def asked(self, step: int, sources: Ints) -> Tensor:
+        own = self.table[sources]
+        return self.ask(own, self.steps[step].expand_as(own))
+
     def compare(self, asked: Tensor, candidates: Tensor) -> Tensor:
         """Score every candidate for every query. Both may have a leading batch dimension."""
         return asked @ candidates.mT
+
+    def terms(self, asked: Tensor, ends: Tensor) -> Tensor:
+        """Give what each dimension adds to the score of each query's own end."""
+        return asked * ends
 
     def between(self, sources: Tensor, ends: Tensor) -> Tensor | None:
         """Score every step for each pair, where one product can do that."""
@@ -72,6 +82,9 @@ class TransE(Embedding):
         """The Euclidean distance, by way of one product."""
         lengths = asked.square().sum(-1)[..., None] + candidates.square().sum(-1)[..., None, :]
         return -(lengths - 2 * asked @ candidates.mT).clamp(min=_SMALL).sqrt()
+
+    def terms(self, asked: Tensor, ends: Tensor) -> Tensor:
+        return -(asked - ends).square()
 
     def penalty(self, vectors: Tensor) -> Tensor:
         return super().penalty(vectors) / vectors.shape[-1]  # Distances need far longer vectors.

@@ -8,6 +8,7 @@ import numpy as np
 
 from llmkg.compiled import in_threads
 from llmkg.completion.calibration import fit_openness, fit_probability
+from llmkg.completion.checker import Cases
 from llmkg.completion.model import Model
 from llmkg.completion.ranker import Lessons, fit_ranker
 from llmkg.completion.ranking import Ranking
@@ -25,6 +26,7 @@ class Round:
     lessons: Lessons
     known: Ints  # The answers that the graph has for each query...
     wanted: Ints  # ...and those that are held out.
+    cases: Cases | None = None  # The held-out facts again, with false ones.
 
     @classmethod
     def of(cls, ranking: Ranking, held: Numbered, most: int, deadline: float) -> "Round":
@@ -60,6 +62,7 @@ class Fitted:
     held_out: int = 0
     mrr: float | None = None  # An answer that its shortlist lacks counts as 0.
     recall: float | None = None
+    accuracy: float | None = None  # Of the checker.
 
 
 def fitted(model: Model, rounds: Sequence[Round], deadline: float) -> Fitted:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llmkg.completion.signal import Columns, Look, below_best, log_rank, picked
+from llmkg.completion.signal import Columns, Look, Pairs, below_best, log_rank, picked
 from llmkg.graph.numbered import Ints
 from llmkg.rules.book import Rulebook
+from llmkg.rules.constants import by_peers
 from llmkg.rules.scoring import Scorer
 from llmkg.rules.walking import tally_of
 
@@ -35,6 +36,15 @@ class RuleSignal:
 
         return Look([tally[..., 0] + tally[..., 3] / np.float32(64) for tally in tallies], describe)
 
+    def weigh(self, pairs: Pairs) -> Columns:
+        book, columns = self.book, []
+        chained = book.votes(*pairs)
+        for way, own in enumerate(pairs.ways):
+            tally, lifts, _ = by_peers(book.graph.edges, *own, book.vetoes)
+            votes = np.c_[chained[:, way], tally.reshape(len(tally), -1)]
+            columns += [*np.log(votes + 10 * _FAINT).T, *votes[:, ::4].T, *lifts]
+        return columns
+
 
 @dataclass(frozen=True)
 class RulesAlone:
@@ -47,3 +57,6 @@ class RulesAlone:
         scores, bests = self.scorer(step, sources)
         backed = scores * (bests > 0)
         return Look([backed], lambda nodes: [picked(backed, nodes), picked(bests, nodes)])
+
+    def weigh(self, pairs: Pairs) -> Columns:
+        return RuleSignal(self.scorer.book).weigh(pairs)

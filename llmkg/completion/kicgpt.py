@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from llmkg.completion.audition import Audition
-from llmkg.completion.opinions import Opinions
+from llmkg.completion.audition import Audition, Opining
 from llmkg.completion.presets import Prompting
 from llmkg.completion.ranking import Ranked, Ranking
-from llmkg.folders import digest, replacing
+from llmkg.folders import replacing
 from llmkg.graph.numbered import Numbered, both_ways
 from llmkg.progress import Progress
 
@@ -20,18 +19,19 @@ _TRIED = 3  # For each query of an audition, so many may be looked at.
 @dataclass(frozen=True)
 class Reranker:
     ranking: Ranking
-    opinions: Opinions
+    opinions: Opining
+    candidates: int
     weight: float
+    alone: bool = False  # Their order replaces the ranker's.
 
     def __call__(self, ranked: Ranked) -> Ranked:
         """The candidates that are put to the model keep their places as a group."""
         scores, moved = ranked.scores.copy(), np.zeros_like(ranked.scores)
-        settings = self.opinions.settings
         for row, source in enumerate(ranked.sources.tolist()):
-            if (places := ranked.best(row, settings.candidates))[1:]:
+            if (places := ranked.best(row, self.candidates))[1:]:
                 own, nodes = scores[row, places], ranked.lists.nodes[row, places].tolist()
                 opinions = self.opinions(source, ranked.step, nodes)
-                blend = opinions if settings.listwise else own + self.weight * opinions
+                blend = opinions if self.alone else own + self.weight * opinions
                 scores[row, np.array(places)[np.argsort(-blend, kind="stable")]] = own
                 moved[row, places] = scores[row, places] - own
         rescored = self.ranking.scored(ranked.step, ranked.sources, ranked.lists, scores)
@@ -62,19 +62,11 @@ def audition_on(ranking: Ranking, held: Numbered, settings: Prompting) -> Auditi
     return Audition(rows[kept, :2], listed[kept], scored[kept])
 
 
-def earned(audition: Audition, opinions: Opinions, folder: Path, progress: Progress) -> float:
-    """Give a model's weight, which is kept for as long as the model and its prompts are."""
-    asker, texts = opinions.asker, opinions.texts
-    key = digest(
-        audition.scores.tolist(),
-        asker.model.name,
-        asker.prompts.source("kicgpt"),
-        opinions.settings,
-    )
+def earned(audition: Audition, opinions: Opining, path: Path, progress: Progress) -> float:
+    """Give a model's weight, which `path` keeps."""
     with suppress(OSError, ValueError):
-        return float((folder / key).read_text())
-    unaware = replace(opinions, texts=replace(texts, graph=texts.graph.without(audition.facts)))
-    weight = audition.weight(unaware, progress)
-    with replacing(folder / key) as draft:
+        return float(path.read_text())
+    weight = audition.weight(opinions, progress)
+    with replacing(path) as draft:
         draft.write_text(str(weight))
     return weight

@@ -19,6 +19,7 @@ from torch import Tensor
 
 from llmkg.completion.audition import Audition
 from llmkg.completion.calibration import Logistic
+from llmkg.completion.checker import Checker
 from llmkg.completion.embeddings import MODELS, Embedding, Reader
 from llmkg.completion.ranker import Ranker
 from llmkg.errors import InputError, StoreError
@@ -42,6 +43,7 @@ class Model:
     probability: Logistic | None = None
     openness: Logistic | None = None
     audition: Audition = field(default_factory=Audition.none)
+    checker: Checker | None = None  # It reads the same signals, of given facts.
 
     def renumbered(self, graph: Numbered, encode: Callable[[Ints], Tensor | None]) -> Model:
         """Follow a graph that has changed. `encode` gives the text vectors of some of its nodes."""
@@ -58,6 +60,11 @@ class Model:
             each.steps.data = moved
         nodes = np.full(len(self.nodes), -1, np.int32)
         nodes[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+        if checker := deepcopy(self.checker):
+            usual, relations = checker.offsets.median(), steps[::2] // 2
+            moved = usual.repeat(len(graph.relations))
+            moved.numpy()[relations[relations >= 0]] = checker.offsets.numpy()[relations >= 0]
+            checker.offsets = moved
         return replace(
             self,
             nodes=graph.nodes.select(TERM),
@@ -65,12 +72,17 @@ class Model:
             chains=renumbered(self.chains, steps),
             embeddings=embeddings,
             audition=self.audition.renumbered(nodes, steps),
+            checker=checker,
         )
 
-    def save(self, workspace: Path) -> None:
+    def save(self, path: Path) -> None:
         self.nodes.write_parquet(table := io.BytesIO())
         tensors = {"nodes": torch.frombuffer(table.getbuffer(), dtype=torch.uint8)}
-        for name, part in {**self.embeddings, "ranker": self.ranker}.items():
+        for name, part in {
+            **self.embeddings,
+            "ranker": self.ranker,
+            "checker": self.checker,
+        }.items():
             tensors |= {
                 f"{name}.{key}": t for key, t in (part.state_dict() if part else {}).items()
             }
@@ -88,12 +100,12 @@ class Model:
             },
             "calibration": [each and each.weights for each in (self.probability, self.openness)],
         }
-        with replacing(workspace / FILE) as draft:
+        with replacing(path) as draft:
             save_file(tensors, draft, {"llmkg": json.dumps(about)})
 
     @classmethod
-    def load(cls, workspace: Path) -> Model | None:
-        if not (path := workspace / FILE).exists():
+    def load(cls, path: Path) -> Model | None:
+        if not path.exists():
             return None
         try:
             with safe_open(path, "pt") as file:
@@ -118,13 +130,15 @@ class Model:
             pairs = ((key.partition("."), tensor) for key, tensor in tensors.items())
             return {key: tensor for (owner, _, key), tensor in pairs if owner == name}
 
-        embeddings, ranker = {}, None
+        embeddings, ranker, checker = {}, None, None
         for name, kind in about["embeddings"].items():
             own = part(name)
             embeddings[name] = (MODELS | {"reader": Reader})[kind](own["table"], len(own["steps"]))
             embeddings[name].eval().load_state_dict(own, assign=True)
         if own := part("ranker"):
             (ranker := Ranker(len(own["mean"]))).load_state_dict(own)
+        if own := part("checker"):
+            (checker := Checker(len(own["mean"]), len(own["offsets"]))).load_state_dict(own)
         bounds = np.cumsum([size for _, size in about["chains"]], dtype=int)
         columns = (np.split(part("chains")[name].numpy(), bounds) for name in Chains._fields)
         chains = {
@@ -134,14 +148,14 @@ class Model:
         nodes = pl.read_parquet(tensors["nodes"].numpy().tobytes())
         own_fields = (
             about["relations"],
-            about["signals"] if ranker else [],
+            about["signals"] if ranker or checker else [],
             chains,
             embeddings,
             ranker,
         )
         kept = {name: tensor.numpy() for name, tensor in part("audition").items()}
         audition = Audition(**kept) if kept else Audition.none()
-        return cls(about["state"], nodes, *own_fields, probability, openness, audition)
+        return cls(about["state"], nodes, *own_fields, probability, openness, audition, checker)
 
 
 def untrained(graph: Numbered, state: str) -> Model:

@@ -1,29 +1,28 @@
-"""Put together what trains and completes for one state of a graph, each part when needed."""
+"""Put together what completes for one state of a graph, each part when needed."""
 
-import math
+from __future__ import annotations
+
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-import torch
-
 from llmkg.completion.bulk import most_probable
 from llmkg.completion.completer import Completer, Query
 from llmkg.completion.describing import Descriptions
-from llmkg.completion.fitting import Fitted
 from llmkg.completion.kicgpt import Reranker, earned
+from llmkg.completion.kopa.adapter import Kopa, is_kopa, located
+from llmkg.completion.kopa.judge import Judge
 from llmkg.completion.model import FILE, Model, untrained
 from llmkg.completion.opinions import Opinions
 from llmkg.completion.presets import load_preset
 from llmkg.completion.queries import parsed
 from llmkg.completion.ranking import Ranking, ranking_of
-from llmkg.completion.results import Candidate, Completion, Trained
+from llmkg.completion.results import Candidate, Completion
 from llmkg.completion.texts import Texts
-from llmkg.completion.training import LEAST_HELD_OUT, Training
 from llmkg.errors import InputError
-from llmkg.graph.batch import Batch
+from llmkg.folders import digest
 from llmkg.graph.facts import Node, Relation, term_of
 from llmkg.graph.labels import distinct_labels
 from llmkg.graph.numbered import Ints, Numbered
@@ -31,7 +30,6 @@ from llmkg.graph.plan import Step
 from llmkg.graph.protocol import Graph
 from llmkg.graph.resolving import Resolver
 from llmkg.llm.asking import Asker
-from llmkg.llm.devices import device_named
 from llmkg.llm.models import Models
 from llmkg.llm.protocol import Usage
 from llmkg.review.items import rejected_facts, reviewed_rules
@@ -45,88 +43,47 @@ MAX_TOP = 10_000
 class Predictor:
     def __init__(self, graph: Graph, workspace: Path, models: Models, preset: str) -> None:
         self.state, self.preset = graph.state, load_preset(preset)
-        self._graph, self.workspace, self._models = graph, workspace, models
-        self._queue, self._resolver = Queue(workspace), Resolver(graph)
+        self.graph, self.workspace, self.models = graph, workspace, models
+        self.queue, self.resolver = Queue(workspace), Resolver(graph)
         self._completer_at = lru_cache(1)(self._completer)
         self._model_at = lru_cache(1)(self._model)
         self._reranker: Reranker | None = None
+        self._judge: Judge | None = None
 
     @cached_property
     def numbered(self) -> Numbered:
-        return Numbered.of(self._graph, self._models.progress)
+        return Numbered.of(self.graph, self.models.progress)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.numbered, distinct_labels(self.graph.relations()))
+
+    @property
+    def model(self) -> Model:
+        return self._model_at(stamp_of(self.workspace / FILE))
 
     @property
     def completer(self) -> Completer:
         """Another process may have trained, or reviewed."""
-        return self._completer_at(stamp_of(self.workspace / FILE), self._queue.stamp)
-
-    def train(self, valid: Sequence[Batch] | None, minutes: float, describe: bool) -> Trained:
-        began = time.monotonic()
-        if not minutes > 0:
-            raise InputError(f"--minutes is a number above 0, not {minutes}.")
-        if describe:
-            if self._models.settings.no_llm:
-                raise InputError("--describe needs a language model. Leave --no-llm out.")
-            own = self.numbered, self.relations(), self._asker, began + 30 * minutes
-            Descriptions(self.workspace).write(*own, self._models.progress)
-        training = self.training(minutes - (time.monotonic() - began) / 60)
-        fitted = self.fit(training, valid)
-        fitted.model.save(self.workspace)
-        training.finish()
-        tried = self.is_worded and fitted.last and not self.preset.kicgpt.listwise
-        weight = self.reranker(self.completer.ranking).weight if tried else None
-        return Trained(
-            len(self.numbered.facts),
-            fitted.held_out,
-            tuple(fitted.model.signals or ["rules"]),
-            sum(len(chains.bodies) for chains in fitted.model.chains.values()),
-            fitted.mrr,
-            fitted.recall,
-            weight,
-            not training.is_cut,
-            time.monotonic() - began,
-        )
-
-    def training(self, minutes: float = math.inf) -> Training:
-        device, folder = device_named(self._models.settings.device), self.workspace / "training"
-        return Training(self.preset, self.texts, folder, device, minutes, self._models.progress)
-
-    @torch.random.fork_rng(devices=[])  # Training seeds it.
-    def fit(self, training: Training, valid: Sequence[Batch] | None) -> Fitted:
-        graph = self.numbered
-        if valid is None:
-            return training.fit(graph, self.state)
-        wider = graph.widened(own := Numbered.read(valid))
-        strangers = (own.places_in(graph.nodes)[own.facts[:, ::2]] < 0).all(1)
-        if 2 * strangers.sum() >= len(own.facts):
-            cause = (
-                "Most facts in --valid name no node of the graph"
-                if len(own)
-                else "--valid has no facts"
-            )
-            raise InputError(f"{cause}. It holds further facts, by the graph's own ids.")
-        facts = wider.having(wider.facts_of(own)).without(wider.facts).facts
-        if 2 * len(facts) < len(own.facts):
-            raise InputError(
-                "The graph has most facts in --valid already. Give ones that it lacks."
-            )
-        if len(facts) < LEAST_HELD_OUT <= len(graph.facts) * self.preset.held_out:
-            cause = f"--valid has {len(facts)} new facts, and needs {LEAST_HELD_OUT}"
-            raise InputError(f"{cause}. Without it, some of the graph's own are held out.")
-        return training.fit_on(graph, wider, facts, self.state)
+        return self._completer_at(stamp_of(self.workspace / FILE), self.queue.stamp)
 
     @property
     def is_worded(self) -> bool:
         """A language model takes far longer than the rest, so it has to be asked for."""
-        published = self.preset.kicgpt.listwise and not self._models.settings.no_llm
-        return published or self._models.is_named
+        published = self.preset.kicgpt.listwise and not self.models.settings.no_llm
+        return published or self.models.is_named or self.wants_kopa
+
+    @property
+    def wants_kopa(self) -> bool:
+        settings = self.models.settings
+        return (self.preset.kopa.alone or is_kopa(settings.adapter)) and not settings.no_llm
 
     def complete(self, queries: Sequence[Sequence[str]], top: int) -> list[Completion | InputError]:
         """Each result has an equal share of what they cost together."""
         if not 0 < top <= MAX_TOP:
             raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top}.")
         completer, asked = self.completer, [*map(self._parsed, queries)]
-        began, before = time.perf_counter(), self._asker.model.usage
+        began, before = time.perf_counter(), self._usage()
         single = [each for each in asked if isinstance(each, tuple)]
         found = self._answers(single, top, self.is_worded and bool(single))
         results = [
@@ -137,9 +94,8 @@ class Predictor:
             else each
             for each in asked
         ]
-        now, count, model = self._asker.model.usage, len(queries), completer.ranking.model
-        calls, tokens = now.calls - before.calls, now.tokens - before.tokens
-        usage = Usage(round(calls / count), tokens // count, (time.perf_counter() - began) / count)
+        cost, model = self._usage() - before, completer.ranking.model
+        usage = replace(cost, seconds=time.perf_counter() - began) / len(queries)
         marks = model.state != self.state, bool(model.ranker), usage
         return [r if isinstance(r, InputError) else Completion(tuple(r), *marks) for r in results]
 
@@ -149,26 +105,49 @@ class Predictor:
         if min(source, number) < 0 or (self.numbered.values[source] and not step.inverse):
             return ()
         query = source, number
-        return self._answers([query], top, not self._models.settings.no_llm)[query]
+        return self._answers([query], top, not self.models.settings.no_llm)[query]
 
     def texts(self, graph: Numbered) -> Texts:
         generated = Descriptions(self.workspace).read("entities")
-        return Texts(graph, generated, lambda: self._models.encoder, self._models.progress)
+        return Texts(graph, generated, lambda: self.models.encoder, self.models.progress)
 
     def relations(self) -> dict[str, Relation]:
         generated = Descriptions(self.workspace).read("relations")
         return {
             each.id: replace(each, description=each.description or generated.get(each.id, ""))
-            for each in self._graph.relations()
+            for each in self.graph.relations()
         }
 
     def reranker(self, ranking: Ranking) -> Reranker:
-        settings, audition = self.preset.kicgpt, ranking.model.audition
-        opinions = Opinions(ranking.texts, self.relations(), self._asker, settings)
-        if settings.listwise or not len(audition.queries):
-            return Reranker(ranking, opinions, float(settings.listwise))
-        weight = earned(audition, opinions, self.workspace / "weights", self._models.progress)
-        return Reranker(ranking, opinions, weight)
+        settings, audition, asker = self.preset.kicgpt, ranking.model.audition, self.asker
+        kept, progress = self.workspace / "weights", self.models.progress
+        if self.wants_kopa and (kopa := self.kopa(replace(self.names, graph=ranking.graph))):
+            self._judge = kopa.judge
+            opinions, alone = kopa.judge.opinions, self.preset.kopa.alone
+            path = kept / digest(kopa.card.checksums)
+            weight = 1.0 if alone else earned(kopa.embeddings.audition, opinions, path, progress)
+            return Reranker(ranking, opinions, settings.candidates, weight, alone)
+        worded = Opinions(ranking.texts, self.relations(), asker, settings)
+        weight = float(settings.listwise)
+        if len(audition.queries) and not settings.listwise:
+            key = (
+                audition.scores.tolist(),
+                asker.model.name,
+                asker.prompts.source("kicgpt"),
+                settings,
+            )
+            unaware = replace(ranking.texts, graph=ranking.graph.without(audition.facts))
+            weight = earned(audition, replace(worded, texts=unaware), kept / digest(*key), progress)
+        return Reranker(ranking, worded, settings.candidates, weight, settings.listwise)
+
+    def kopa(self, names: Names) -> Kopa | None:
+        """Give the adapter that --adapter names, or else the workspace's own."""
+        folder = located(self.workspace, self.models.settings.adapter, self.wants_kopa)
+        return Kopa.opened(folder, names, self.models) if folder else None
+
+    def applied(self, model: Model, graph: Numbered) -> Ranking:
+        """Apply a model to any state of the graph, with the rules as reviewers decided."""
+        return ranking_of(model, self.texts(graph), self.preset, *reviewed_rules(self.queue))
 
     def _answers(
         self, queries: Sequence[Query], top: int, worded: bool
@@ -180,21 +159,22 @@ class Predictor:
         return completer.answers(queries, top, rerank)
 
     @cached_property
-    def _asker(self) -> Asker:
-        return self._models.asker()
+    def asker(self) -> Asker:
+        return (self.models.plain() if self.wants_kopa else self.models).asker()
+
+    def _usage(self) -> Usage:
+        return self.asker.model.usage + (self._judge.model.usage if self._judge else Usage())
 
     def _model(self, stamp: int) -> Model:
-        return Model.load(self.workspace) or untrained(self.numbered, self.state)
+        return Model.load(self.workspace / FILE) or untrained(self.numbered, self.state)
 
     def _completer(self, trained: int, reviewed: int) -> Completer:
         graph, model = self.numbered, self._model_at(trained)
-        ranking = ranking_of(model, self.texts(graph), self.preset, *reviewed_rules(self._queue))
-        refused = {*map(tuple, graph.numbered(rejected_facts(self._queue)).tolist())}
-        names = Names(graph, distinct_labels(self._graph.relations()))
-        return Completer(ranking, names, refused)
+        refused = {*map(tuple, graph.numbered(rejected_facts(self.queue)).tolist())}
+        return Completer(self.applied(model, graph), self.names, refused)
 
     def _parsed(self, query: Sequence[str]) -> tuple[int, int] | dict[int, Ints] | InputError:
         try:
-            return parsed(query, self._resolver, self.numbered)
+            return parsed(query, self.resolver, self.numbered)
         except InputError as error:
             return error

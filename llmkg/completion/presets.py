@@ -34,6 +34,18 @@ class Prompting:
 
 
 @dataclass(frozen=True, slots=True)
+class Adapting:
+    alone: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Auditing:
+    folds: int
+    dimension: int
+    rows: int
+
+
+@dataclass(frozen=True, slots=True)
 class Preset:
     signals: list[str]
     shortlist: int
@@ -43,19 +55,28 @@ class Preset:
     embeddings: Recipe
     text: Recipe
     kicgpt: Prompting
+    kopa: Adapting
+    audit: Auditing
 
 
 def load_preset(name: str) -> Preset:
     signals, (of_rules, own) = shipped(PRESETS["default"])["signals"], load_settings(name)
-    parts = {"embeddings": Recipe, "text": Recipe, "kicgpt": Prompting}
+    parts = {
+        "embeddings": Recipe,
+        "text": Recipe,
+        "kicgpt": Prompting,
+        "kopa": Adapting,
+        "audit": Auditing,
+    }
     own |= {key: kind(**own[key]) for key, kind in parts.items()}
     preset = Preset(rules=of_rules.rules, **own)
     demands = {
         f"signals are among {', '.join(signals)}": all(each in signals for each in preset.signals),
         "signals include counts": "counts" in preset.signals,
         f"model is one of {', '.join(MODELS)}": preset.embeddings.model in MODELS,
-        "dimension is even": preset.embeddings.dimension % 2 == 0,
+        "dimension is even": preset.embeddings.dimension % 2 == preset.audit.dimension % 2 == 0,
         "held_out is above 0, and at most 0.5": 0 < preset.held_out <= 0.5,
+        "folds is at least 2": preset.audit.folds > 1,
         "each rate is above 0": min(preset.embeddings.rate, preset.text.rate) > 0,
     }
     for demand in (demand for demand, met in demands.items() if not met):

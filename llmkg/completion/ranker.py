@@ -4,7 +4,7 @@ Each member leaves out a part of the queries, so every query has a score from on
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +19,8 @@ from llmkg.rules.walking import Floats
 MEMBERS = 4
 _HIDDEN, _BATCH, _RATE = 48, 32, 4e-3
 _EPOCHS, _STEPS = 12, range(200, 3500)
-_LEARNED = ("embeddings", "text")  # A new node or relation has none of their features.
-_NEW_QUERIES, _NEW_CANDIDATES = 0.06, 0.02  # The shares that are made to look so.
+LEARNED = ("embeddings", "text")  # A new node or relation has none of their features.
+NEW, _NEW_CANDIDATES = 0.06, 0.02  # The shares that are made to look so.
 _ANCHOR = 0.2  # The weight of a logistic loss, by which a list of poor candidates scores low.
 _FAR = 8.0  # Standard deviations. A changed graph may give features that no fit has seen.
 
@@ -74,11 +74,46 @@ class Ranker(nn.Module):
         ]
         return torch.cat(each).masked_fill(torch.from_numpy(lessons.labels < 0), -torch.inf).numpy()
 
-    def gains(self, features: Floats, owners: Sequence[str], places: Sequence[int]) -> Floats:
-        """Give what some candidates would lose if each signal saw them as average ones."""
+    def gains(self, features: Floats, owners: Sequence[str], usual: Floats) -> Floats:
+        """Give what some candidates would lose if each signal saw them as usual ones."""
         hidden = np.array([*dict.fromkeys(owners)])[:, None, None] == np.array(owners)
-        own = features[places]
-        return (self.scores(own) - self.scores(np.where(hidden, features.mean(0), own))).T
+        return (self.scores(features) - self.scores(np.where(hidden, usual, features))).T
+
+    def descend(
+        self,
+        sample: Tensor,
+        owners: Sequence[str],
+        steps: int,
+        deadline: float,
+        loss: Callable[[Callable[[Tensor, Tensor], Tensor]], Tensor],
+        hidden: str = "",
+    ) -> None:
+        """Scale the features by a sample, and lower a loss.
+
+        That is given a function which scores features, and takes those rows to look new which it
+        marks for each learned signal.
+        """
+        self.mean.copy_(sample.flatten(0, -2).mean(0))
+        self.spread.copy_(sample.flatten(0, -2).std(0, correction=0) + 0.05)
+        self.spread[np.array(owners) == hidden] = torch.inf
+        optimiser = torch.optim.AdamW(self.parameters(), weight_decay=0.1, fused=True)
+        learned = torch.tensor([[owner == name for owner in owners] for name in LEARNED]).float()
+
+        def scored(features: Tensor, new: Tensor) -> Tensor:
+            with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(features.device)):
+                scores: Tensor = self(features * (1 - new.float() @ learned))
+            return scores
+
+        began = time.monotonic()
+        for step in range(steps):
+            # However short the time, it takes the steps without which it would be no ranker.
+            late = (time.monotonic() - began) / max(deadline - began, 1e-9)
+            if (done := max(step / steps, min(late, step / _STEPS.start))) >= 1:
+                break
+            optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 20, 1 - done)
+            optimiser.zero_grad()
+            torch.autograd.backward(loss(scored))
+            optimiser.step()
 
 
 def fit_ranker(lessons: Lessons, deadline: float = np.inf, hidden: str = "") -> Ranker:
@@ -86,35 +121,19 @@ def fit_ranker(lessons: Lessons, deadline: float = np.inf, hidden: str = "") -> 
     torch.manual_seed(0)
     features, labels = torch.from_numpy(lessons.features), torch.from_numpy(lessons.labels)
     ranker, sample = Ranker(len(lessons.owners)), features[:: 1 + len(features) // 2000].float()
-    ranker.mean.copy_(sample.mean((0, 1)))
-    ranker.spread.copy_(sample.std((0, 1)) + 0.05)
-    ranker.spread[np.array(lessons.owners) == hidden] = torch.inf
     useful = (labels == 1).any(1).nonzero()[:, 0]
     steps = min(max(_EPOCHS * len(useful) // _BATCH, _STEPS.start), _STEPS.stop) * bool(len(useful))
-    optimiser = torch.optim.AdamW(ranker.parameters(), weight_decay=0.1, fused=True)
-    learned = torch.tensor(
-        [[owner == name for owner in lessons.owners] for name in _LEARNED]
-    ).float()
-    began = time.monotonic()
-    for step in range(steps):
-        # However short the time, it takes the steps without which it would be no ranker.
-        late = (time.monotonic() - began) / max(deadline - began, 1e-9)
-        if (done := max(step / steps, min(late, step / _STEPS.start))) >= 1:
-            break
-        optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 20, 1 - done)
+
+    def loss(scored: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         rows = useful[torch.randint(len(useful), (_BATCH,))]
-        own, marks = features[rows].float(), labels[rows]
-        new = (torch.rand(_BATCH, 1, len(_LEARNED)) < _NEW_QUERIES) | (
-            torch.rand(*marks.shape, 1) < _NEW_CANDIDATES
-        )
-        with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(own.device)):
-            scores = ranker(own * (1 - new.float() @ learned))
+        marks, queries = labels[rows], torch.rand(_BATCH, 1, len(LEARNED)) < NEW
+        new = queries | (torch.rand(*marks.shape, 1) < _NEW_CANDIDATES)
+        scores = scored(features[rows].float(), new)
         rivals = scores.masked_fill(marks != 0, -1e4).logsumexp(2, keepdim=True)
         seen = rows % MEMBERS != torch.arange(MEMBERS)[:, None]
         lost = functional.softplus(rivals - scores) + _ANCHOR * functional.softplus(-scores)
         wrong = _ANCHOR * functional.softplus(scores) * (marks == 0)
-        loss = ((lost * (marks == 1) + wrong) * seen[..., None]).sum()
-        optimiser.zero_grad()
-        (loss / _BATCH).backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
+        return ((lost * (marks == 1) + wrong) * seen[..., None]).sum() / _BATCH
+
+    ranker.descend(sample, lessons.owners, steps, deadline, loss, hidden)
     return ranker

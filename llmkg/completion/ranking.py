@@ -11,7 +11,7 @@ from llmkg.completion.counts import ClassSignal, CountSignal, TypeSignal, WordSi
 from llmkg.completion.inference import RulesAlone, RuleSignal
 from llmkg.completion.model import Model
 from llmkg.completion.presets import Preset
-from llmkg.completion.signal import Shortlists, Signal, shortlists
+from llmkg.completion.signal import Shortlists, Signal, shortlists, weighed
 from llmkg.completion.texts import Texts
 from llmkg.completion.vectors import VectorSignal
 from llmkg.graph.numbered import Ints, Numbered
@@ -79,6 +79,9 @@ class Ranking:
 
     def listed(self, block: Block, least: int = 0) -> Shortlists:
         return shortlists(self.graph, self.signals, *block, max(self.shortlist, least))
+
+    def weighed(self, facts: Ints) -> tuple[Floats, list[str]]:
+        return weighed(self.graph, self.signals, facts)
 
     def ranked(self, block: Block, least: int = 0) -> Ranked:
         (step, sources), lists, model = block, self.listed(block, least), self.model

@@ -2,30 +2,40 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import polars as pl
 
-from llmkg.graph.batch import FACTS, Batch
-from llmkg.graph.facts import Fact, Node, Value, fact_json, node_json
+from llmkg.completion.kopa.card import Validation
+from llmkg.graph.batch import Batch, frame_of
+from llmkg.graph.facts import Fact, Node, fact_json, node_json, triple_in
 from llmkg.llm.protocol import Usage
+
+For = Literal["rule", "similar", "known", "accepted"]
+Against = Literal["exception", "constraint", "reversed", "role", "outlier", "refuted", "shared"]
+_FOR = get_args(For)
 
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """A rule that fired, with the facts that meet its body, or a known fact like the candidate."""
+    """What speaks for a fact or against it, as docs/checking.md lists the kinds."""
 
-    kind: Literal["rule", "similar"]
-    facts: tuple[Fact, ...]
+    kind: For | Against
+    facts: tuple[Fact, ...]  # Known ones: those that meet a rule's body, or that are at odds.
     text: str = ""
-    id: str = ""
-    support: int = 0  # The rule was right for so many...
-    pairs: int = 0  # ...of the pairs that it proposed for queries like this one.
+    id: str = ""  # Of a rule, or another item of the queue.
+    support: int = 0  # It held for so many...
+    pairs: int = 0  # ...of so many cases like this one.
+
+    @property
+    def supports(self) -> bool:
+        return self.kind in _FOR
 
     def to_json(self) -> dict[str, Any]:
-        rule = {"id": self.id, "text": self.text, "support": self.support, "pairs": self.pairs}
+        own = {name: text for name, text in (("id", self.id), ("text", self.text)) if text}
+        counts = {"support": self.support, "pairs": self.pairs} if self.pairs else {}
         facts = [*map(fact_json, self.facts)]
-        return {"kind": self.kind, **(rule if self.kind == "rule" else {}), "facts": facts}
+        return {"kind": self.kind, "supports": self.supports, **own, **counts, "facts": facts}
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +93,9 @@ class Trained:
     language_weight: float | None  # None where no language model was tried.
     finished: bool  # Otherwise the time ran out, and another run goes on.
     seconds: float
+    accuracy: float | None = None  # Of `check`, on held-out facts and as many false ones.
+    adapter: str | None = None  # The folder of the one that was tuned...
+    kopa: Validation | None = None  # ...and how it did.
 
 
 def surest(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -95,22 +108,7 @@ def surest(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 def as_batch(candidates: Iterable[Candidate]) -> Batch:
     """Give predicted facts with their probabilities as confidences, and marked by their source."""
-    rows = [
-        (
-            fact.head.id,
-            fact.relation,
-            fact.tail.id,
-            *typed,
-            None,
-            None,
-            round(each.probability, 4),
-            None,
-            "predicted",
-        )
-        for each in surest(candidates)
-        for fact, tail in [(each.fact, each.fact.tail)]
-        for typed in [
-            (tail.datatype, tail.language or None) if isinstance(tail, Value) else (None, None)
-        ]
-    ]
-    return Batch(pl.DataFrame(rows, FACTS, orient="row"))
+    each = surest(candidates)
+    chances = pl.Series([round(own.probability, 4) for own in each], dtype=pl.Float64)
+    facts = frame_of(triple_in(own.fact) for own in each)
+    return Batch(facts.with_columns(confidence=chances, source=pl.lit("predicted")))

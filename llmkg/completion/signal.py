@@ -7,12 +7,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from llmkg.compiled import kernel
+from llmkg.compiled import in_threads, kernel
 from llmkg.graph.numbered import Ints, Numbered
 from llmkg.rules.walking import Floats
 
+_PAIRS = 512  # That are weighed at a time.
 Columns = Sequence[NDArray[np.number] | NDArray[np.bool_] | float]
-"""Each can be broadcast to a row for each query and a column for each candidate."""
+"""Each can be broadcast to a row for each query and a column for each candidate, or to pairs."""
 
 
 class Look(NamedTuple):
@@ -22,12 +23,32 @@ class Look(NamedTuple):
     describe: Callable[[Ints], Columns]
 
 
+class Pairs(NamedTuple):
+    """Facts of one relation, as one of its two steps walks them."""
+
+    step: int
+    sources: Ints
+    ends: Ints
+
+    @classmethod
+    def of(cls, facts: Ints) -> "Pairs":
+        heads, relations, tails = np.ascontiguousarray(facts.T)
+        return cls(2 * int(relations[0]), heads, tails)
+
+    @property
+    def ways(self) -> tuple["Pairs", "Pairs"]:
+        return self, Pairs(self.step ^ 1, self.ends, self.sources)
+
+
 class Signal(Protocol):
     @property
     def name(self) -> str: ...
 
     def look(self, step: int, sources: Ints) -> Look:
         """Take up to 64 queries that have one step."""
+
+    def weigh(self, pairs: Pairs) -> Columns:
+        """Describe facts that the graph lacks, at a cost that does not grow with its nodes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +81,37 @@ def shortlists(
         listed = listed[np.sort(np.unique(listed, return_index=True)[1])][:size]
         nodes[row, : len(listed)] = listed
     described = [look.describe(nodes.clip(0)) for look in looks]
+    return Shortlists(nodes, *_table(signals, described, nodes.shape), proposers[0])
+
+
+def weighed(graph: Numbered, signals: Sequence[Signal], facts: Ints) -> tuple[Floats, list[str]]:
+    """Give the features of at least one fact, a row for each, and the signal of each feature."""
+
+    def described(rows: NDArray[np.intp]) -> tuple[Floats, list[str]]:
+        pairs = Pairs.of(facts[rows])
+        return _table(signals, [each.weigh(pairs) for each in signals], rows.shape)
+
+    _ = graph.edges  # Or each thread would build its own.
+    groups = by_relation(facts)
+    tables, owners = zip(*in_threads(described, groups), strict=True)
+    return np.concatenate(tables)[np.concatenate(groups).argsort()], owners[0]
+
+
+def by_relation(facts: Ints) -> list[NDArray[np.intp]]:
+    """Group the places of some facts. Those with one tail come together, and share its work."""
+    order = np.lexsort((facts[:, 2], facts[:, 1]))
+    groups = np.split(order, np.flatnonzero(np.diff(facts[order, 1])) + 1)
+    return [own[first : first + _PAIRS] for own in groups for first in range(0, len(own), _PAIRS)]
+
+
+def _table(
+    signals: Sequence[Signal], described: Sequence[Columns], shape: tuple[int, ...]
+) -> tuple[Floats, list[str]]:
     owners = [each.name for each, own in zip(signals, described, strict=True) for _ in own]
-    features = np.empty((*nodes.shape, len(owners)), np.float32)
+    features = np.empty((*shape, len(owners)), np.float32)
     for place, column in enumerate(column for own in described for column in own):
         features[..., place] = column
-    return Shortlists(nodes, features, owners, proposers[0])
+    return features, owners
 
 
 def picked(scores: Floats, nodes: Ints) -> Floats:

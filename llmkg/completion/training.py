@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from llmkg.completion.checker import Cases, fit_checker
 from llmkg.completion.embeddings import MODELS, Embedding, Reader
 from llmkg.completion.fitting import Fitted, Round, fitted
 from llmkg.completion.kicgpt import audition_on
@@ -26,10 +27,12 @@ from llmkg.progress import Progress
 from llmkg.rules.mining import Chains, Miner
 
 LEAST_HELD_OUT = 30  # Facts. With fewer, no ranker is fitted.
+CASES = 12_000  # The most true facts, and the most labelled false ones, that fit a checker.
 _TABLE = 2**27  # Numbers in all. A very large graph gets shorter vectors.
 _ROUNDS, _ENOUGH = 4, 1000  # A small graph holds facts out again, until it has had so many.
 # The share of the time by which each stage ends.
-_RULES, _TEXT, _READER, _STRUCTURE, _LISTS, _RANKER = 0.1, 0.25, 0.32, 0.62, 0.75, 0.85
+_RULES, _TEXT, _READER, _STRUCTURE, _LISTS = 0.1, 0.25, 0.32, 0.62, 0.73
+_RANKER, _CHECKER = 0.8, 0.87
 
 
 @dataclass
@@ -40,6 +43,7 @@ class Training:
     device: torch.device
     minutes: float
     progress: Progress
+    negatives: Numbered | None = None  # Facts that a user has labelled as false.
     _began: float = field(default_factory=time.monotonic)
     _schedules: dict[str, Schedule] = field(default_factory=dict)
     _is_unread: bool = False  # There was no time to encode the texts.
@@ -75,16 +79,24 @@ class Training:
         if min(len(facts), len(graph.facts)) < LEAST_HELD_OUT:
             return Fitted(untrained(graph, state))
         model, only = self._round(graph, wider, facts, state)
-        return self._fitted(model, [only])
+        found = self._fitted(model, [only])
+        return replace(found, model=found.model.renumbered(graph, self.texts(graph).vectors))
 
     def finish(self) -> None:
         if not self.is_cut:
             shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _signals(self, graph: Numbered, state: str) -> Model:
+    def afresh(self, minutes: float, title: str) -> "Training":
+        """Start the clock again. Texts that were encoded are kept."""
+
+        def progress(stage: str) -> None:
+            self.progress(f"{title}. {stage}")
+
+        return replace(self, minutes=minutes, progress=progress, _began=time.monotonic())
+
+    def signals(self, graph: Numbered, state: str) -> Model:
         preset, texts, chains = self.preset, self.texts(graph), self._mined(graph, _RULES)
-        telling = {"text": texts.are_words, "classes": graph.nodes["types"].list.len().sum() > 0}
-        signals = [name for name in preset.signals if telling.get(name, True)]
+        signals = telling(preset, texts)
         encodable = "text" in signals and len(graph) <= preset.text.nodes
         if encodable and "text" in self._schedules:
             vectors: torch.Tensor | None = self._schedules["text"].model.table.cpu()
@@ -103,6 +115,10 @@ class Training:
         return replace(
             untrained(graph, state), signals=signals, chains=chains, embeddings=embeddings
         )
+
+    def structure(self, graph: Numbered) -> Model:
+        """Train the structural embeddings alone."""
+        return replace(self, preset=replace(self.preset, signals=["embeddings"])).signals(graph, "")
 
     def _mined(self, graph: Numbered, share: float) -> dict[int, Chains]:
         if "rules" not in self.preset.signals:
@@ -134,7 +150,7 @@ class Training:
     def _round(
         self, graph: Numbered, wider: Numbered, facts: Ints, state: str
     ) -> tuple[Model, Round]:
-        model = self._signals(graph, state)
+        model = self.signals(graph, state)
         self.progress("Listing candidates for the held-out facts")
         ranking = ranking_of(model, self.texts(wider), self.preset)
         return model, Round.of(ranking, wider.having(facts), self.preset.queries, self._by(_LISTS))
@@ -144,7 +160,29 @@ class Training:
         found = fitted(model, rounds, self._by(_RANKER))
         assert found.last
         audition = audition_on(found.last.ranking, found.last.held, self.preset.kicgpt)
-        return replace(found, model=replace(found.model, audition=audition))
+        self.progress("Fitting it to check facts")
+        each = [self._cases(own, own is rounds[-1]) for own in rounds]
+        cases, last = Cases.joined(each), found.last
+        checker = fit_checker(cases, len(last.held.relations), self._by(_CHECKER))
+        whole = replace(last.ranking.model, audition=audition, checker=checker)
+        last = replace(last, ranking=replace(last.ranking, model=whole), cases=each[-1])
+        accuracy = cases.accuracy(checker.unseen_odds(cases))
+        return replace(found, model=whole, last=last, accuracy=accuracy)
+
+    def _cases(self, round: Round, is_last: bool) -> Cases:
+        graph, held = round.ranking.graph, round.held
+        false = graph.facts_of(self.negatives) if self.negatives and is_last else held.facts[:0]
+        false = false[~graph.holds(false) & ~held.holds(false) & ~graph.values[false[:, 0]]]
+        shuffled = np.random.default_rng(0).permutation
+        return Cases.of(
+            graph, round.ranking.signals, shuffled(held.facts)[:CASES], shuffled(false)[:CASES]
+        )
 
     def _by(self, share: float) -> float:
         return self._began + 60 * self.minutes * share
+
+
+def telling(preset: Preset, texts: Texts) -> list[str]:
+    """List the signals that have anything to go by."""
+    has = {"text": texts.are_words, "classes": texts.graph.nodes["types"].list.len().sum() > 0}
+    return [name for name in preset.signals if has.get(name, True)]

@@ -15,6 +15,7 @@ from llmkg.completion.kicgpt import Reranker
 from llmkg.completion.predictor import Predictor
 from llmkg.completion.ranker import fit_ranker
 from llmkg.completion.ranking import Ranked, Ranking, ranking_of
+from llmkg.completion.trainer import Trainer
 from llmkg.evaluation.ranks import TIES, Figures, Outcomes, calibration_error, outcomes
 from llmkg.evaluation.splits import Reader, Splits
 from llmkg.graph.numbered import Ints
@@ -52,7 +53,8 @@ class Trial:
 
     @cached_property
     def fitted(self) -> Fitted:
-        return self.predictor.fit(self.predictor.training(self.minutes), self.read("valid"))
+        trainer = Trainer(self.predictor, self.read("valid"))
+        return trainer.fit(trainer.training(self.minutes))
 
     @cached_property
     def splits(self) -> Splits:
@@ -72,7 +74,7 @@ class Trial:
     def reranked(self, rows: Ints, alone: Doubles, rerank: Reranker) -> Doubles:
         """An answer that is not among the candidates that a model is given keeps its rank."""
         ranks = alone.copy()
-        near = ranks <= rerank.opinions.settings.candidates
+        near = ranks <= rerank.candidates
         ranks[near] = self.outcomes(rows[near], lambda b: rerank(rerank.ranking.ranked(b))).ranks
         return ranks
 

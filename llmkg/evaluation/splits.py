@@ -26,7 +26,7 @@ class DataSet:
         files = dataset_files(self.folder)
         if not 0 < self.keep <= 1:
             raise InputError(f"--keep is a share above 0 and up to 1, not {self.keep:g}.")
-        if split in ("valid", "test"):
+        if split not in ("train", "rest"):
             return [*read_files([files[split]], self.reading)] if split in files else None
         if split == "rest" and self.keep == 1:
             return None
@@ -65,11 +65,12 @@ class Splits(NamedTuple):
 
 def dataset_files(folder: Path) -> dict[str, Path]:
     """Find each split's file, and those that describe the entities and the relations."""
-    names = ("train", "valid", "test", "entities", "relations")
+    optional = "valid", "valid_negatives", "test_negatives", "entities", "relations"
+    names = "train", "test", *optional
     found = {name: sorted(folder.glob(f"{name}.*")) for name in names}
     if not (found["train"] and found["test"]) or any(own[1:] for own in found.values()):
         raise InputError(
             f"{folder} needs one file named train and one named test (such as train.tsv). "
-            "It may have one each named valid, entities and relations."
+            f"It may have one each named {', '.join(optional)}."
         )
     return {name: own[0] for name, own in found.items() if own}

@@ -1,8 +1,11 @@
 """The columns in which readers hand a graph to a store."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import polars as pl
+
+from llmkg.graph.facts import Triple, Value
 
 FACTS = pl.Schema(
     {
@@ -41,3 +44,24 @@ class Batch:
     facts: pl.DataFrame = field(default_factory=FACTS.to_frame)
     entities: pl.DataFrame = field(default_factory=ENTITIES.to_frame)
     relations: pl.DataFrame = field(default_factory=RELATIONS.to_frame)
+
+
+def frame_of(triples: Iterable[Triple]) -> pl.DataFrame:
+    rows = [
+        {"head": head, "relation": relation, "tail": tail}
+        | (
+            {"tail": tail.text, "datatype": tail.datatype, "language": tail.language or None}
+            if isinstance(tail, Value)
+            else {}
+        )
+        for head, relation, tail in triples
+    ]
+    return pl.DataFrame(rows, FACTS)
+
+
+def triples_of(facts: pl.DataFrame) -> list[Triple]:
+    rows = facts.select("head", "relation", "tail", "datatype", "language")
+    return [
+        (head, relation, Value(tail, datatype, language or "") if datatype else tail)
+        for head, relation, tail, datatype, language in rows.iter_rows()
+    ]

@@ -82,6 +82,10 @@ class Relation:
     facts: int = 0
 
 
+def triple_in(fact: Fact) -> Triple:
+    return fact.head.id, fact.relation, term_of(fact.tail)
+
+
 def node_json(node: Node) -> dict[str, str]:
     fields = {"id": node.id, "label": node.label}
     if isinstance(node, Value):

@@ -22,6 +22,7 @@ from llmkg.graph.facts import Entity, Fact, Node, Term, Triple, Value
 from llmkg.graph.labels import entity_label
 from llmkg.graph.plan import Step
 from llmkg.graph.protocol import Graph
+from llmkg.graph.store.comparing import place
 from llmkg.progress import Progress
 
 Ints = NDArray[np.int32]
@@ -103,10 +104,11 @@ class Numbered:
         return replace(self, facts=rows.unique().sort(pl.all()).to_numpy(order="c"))
 
     def without(self, facts: Ints) -> Numbered:
-        return replace(self, facts=self.facts[~np.isin(self.keys(self.facts), self.keys(facts))])
+        return replace(self, facts=self.facts[~np.isin(self._keys, self.keys(facts))])
 
     def holds(self, facts: Ints) -> NDArray[np.bool_]:
-        return np.isin(self.keys(facts), self.keys(self.facts))
+        wanted, own = self.keys(facts), self._keys
+        return np.asarray(own.searchsorted(wanted) < own.searchsorted(wanted, "right"))
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -122,11 +124,12 @@ class Numbered:
         return np.stack([heads, np.array(relations, np.int32), tails], 1)
 
     def facts_of(self, other: Numbered) -> Ints:
-        """Renumber the facts of a part of this graph."""
-        nodes = other.places_in(self.nodes)
-        relations = np.array([self._relation_numbers[id] for id in other.relations], np.int32)
+        """Renumber those facts of another graph for which this one has the names."""
+        nodes, relations = other.places_in(self.nodes), self.steps_of(other.relations)[::2] // 2
         heads, own, tails = other.facts.T
-        return np.stack([nodes[heads], relations[own], nodes[tails]], 1)
+        facts = np.stack([nodes[heads], relations[own], nodes[tails]], 1)
+        named: Ints = facts[(facts >= 0).all(1)]
+        return named
 
     def places_in(self, nodes: pl.DataFrame) -> Ints:
         """Find each node in another table of them, or give -1."""
@@ -173,6 +176,13 @@ class Numbered:
     def sources(self, step: int) -> Ints:
         return self.edges.owners[self.fans_of(step)]
 
+    def commonest(self, step: int, most: int) -> Ints:
+        """List the nodes that a step leads to most often, in the order of their numbers."""
+        fans = self.fans_of(step ^ 1)
+        return self.edges.owners[
+            np.sort(fans[(-self.fan_sizes[fans]).argsort(kind="stable")[:most]])
+        ]
+
     def widths(self, step: int) -> Ints:
         """Count each node's edges of a step."""
         fans, counts = self.fans_of(step), np.zeros(len(self), np.int32)
@@ -187,6 +197,18 @@ class Numbered:
     def values(self) -> NDArray[np.bool_]:
         """Which nodes are values, and so can be no fact's head."""
         return (self.nodes["datatype"] != "").to_numpy()
+
+    @cached_property
+    def amounts(self) -> NDArray[np.bool_]:
+        """Which nodes are numbers or dates."""
+        return np.isfinite(self.magnitudes)
+
+    @cached_property
+    def magnitudes(self) -> NDArray[np.float64]:
+        """Each number, and each date in years. Any other node has NaN."""
+        found, keys = np.full(len(self), np.nan), self.nodes["key"].filter(self.values)
+        found[self.values] = [place(key)[0] for key in keys]
+        return found
 
     @cached_property
     def types(self) -> pl.Series:
@@ -236,6 +258,10 @@ class Numbered:
         return np.asarray(
             np.ravel_multi_index(facts.T, (len(self), len(self.relations), len(self)))
         )
+
+    @cached_property
+    def _keys(self) -> NDArray[np.intp]:
+        return self.keys(self.facts)
 
     @cached_property
     def _terms(self) -> list[tuple[str, str, str]]:

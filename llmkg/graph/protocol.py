@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from llmkg.graph.facts import Fact, Node, Relation, Term, Triple
 from llmkg.graph.plan import Nodes, Plan, Step
@@ -104,23 +104,37 @@ class Graph(Protocol):
         """Tell how at least some relations lie in that database."""
 
 
+class Writable(Protocol):
+    """Each change is whole or absent."""
+
+    def remove(self, triples: Sequence[Triple]) -> Counter[Triple]:
+        """Remove facts, at all of their times, and count those of each."""
+
+    def add(self, facts: Batch) -> int:
+        """Add facts between nodes that it has, and count the new ones."""
+
+    def withdraw(self, marks: Set[tuple[str, str]]) -> int:
+        """Remove the facts with some relations and sources, and count them."""
+
+    @property
+    def is_own(self) -> bool:
+        """Whether llmkg laid it out. A batch then holds all that there is to a fact."""
+
+    def keep(self, triples: Sequence[Triple]) -> list[Any]:
+        """Give, as JSON, what `remove` would take that is not llmkg's own."""
+
+    def put_back(self, facts: Batch, kept: Sequence[Any]) -> int:
+        """Undo `remove` by the facts' rows, or by what was kept. Doing it twice does no harm."""
+
+
 @runtime_checkable
-class LiveGraph(Graph, Protocol):
+class LiveGraph(Graph, Writable, Protocol):
     """A graph that others change while it is open, too often to index its names each time."""
 
     def refresh(self) -> bool:
         """Bring `state` and the schema up to date, and tell whether `edition` has changed."""
 
     def close(self) -> None: ...
-
-    def remove(self, triples: Sequence[Triple]) -> Counter[Triple]:
-        """Remove facts, at all of their times, in one transaction, and count those of each."""
-
-    def add(self, facts: Batch) -> int:
-        """Add facts between nodes that it has, in one transaction, and count the new ones."""
-
-    def withdraw(self, marks: Set[tuple[str, str]]) -> int:
-        """Remove the facts with some relations and sources, in one transaction, and count them."""
 
     @property
     def edition(self) -> str:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+PROJECTION = "projection.safetensors"  # The weights of a prefix, if one was trained too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ class Adapter:
 
 def adapter_name(folder: Path) -> str:
     """Name an adapter after its content, so that nothing cached for another is taken for its."""
-    return f"llmkg-{digest(*(_checksum(folder / file) for file in (CONFIG, WEIGHTS)))}"
+    return f"llmkg-{digest(*(checksum(folder / file) for file in (CONFIG, WEIGHTS)))}"
 
 
 def other_base(adapter: str, base: str, model: str) -> InputError:
@@ -63,7 +64,7 @@ def other_base(adapter: str, base: str, model: str) -> InputError:
     )
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

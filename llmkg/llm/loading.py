@@ -35,14 +35,13 @@ def read_model(folder: Path, dtype: str, device: torch.device) -> PreTrainedMode
     """Give a model that can still take an adapter, and has yet to be `placed`."""
     if dtype == "int8" and device.type != "cpu":
         raise InputError("--dtype int8 runs on the CPU alone. Add --device cpu.")
-    model: PreTrainedModel = AutoModelForCausalLM.from_pretrained(
-        folder,
-        dtype=torch.bfloat16 if dtype == "int8" else getattr(torch, dtype),
-        attn_implementation=ATTENTION,
-        use_safetensors=True,
-        trust_remote_code=False,
-    )
-    return model
+    return _read(folder, torch.bfloat16 if dtype == "int8" else getattr(torch, dtype))
+
+
+def input_embeddings(folder: Path) -> torch.nn.Module:
+    """The other weights are only mapped, and so never read."""
+    layer: torch.nn.Module = _read(folder, "auto").get_input_embeddings()
+    return layer
 
 
 def placed(model: PreTrainedModel, dtype: str, device: torch.device) -> PreTrainedModel:
@@ -51,4 +50,15 @@ def placed(model: PreTrainedModel, dtype: str, device: torch.device) -> PreTrain
 
         quantise(model)
     torch.nn.Module.to(model, device)
+    return model
+
+
+def _read(folder: Path, dtype: torch.dtype | str) -> PreTrainedModel:
+    model: PreTrainedModel = AutoModelForCausalLM.from_pretrained(
+        folder,
+        dtype=dtype,
+        attn_implementation=ATTENTION,
+        use_safetensors=True,
+        trust_remote_code=False,
+    )
     return model

@@ -20,7 +20,7 @@ from llmkg.llm.meter import Meter
 from llmkg.llm.prefixes import Prefixes
 from llmkg.llm.protocol import Choice, Prompt, Usage
 from llmkg.llm.tokens import PlainTokenizer
-from llmkg.llm.tree import TokenTree
+from llmkg.llm.tree import PASS_TOKENS, TokenTree
 from llmkg.progress import Progress, silent
 
 
@@ -63,14 +63,25 @@ class LocalModel:
     def choose(self, prompt: Prompt, choices: Sequence[Choice]) -> list[list[float]]:
         forks = Forks(self._tokenizer.encode, prompt.text, choices)
         with self._call(prompt, forks.length) as (tree, shared):
-            slots = {before: tree.add(before, shared - 1) for before in forks.wanted}
-            after = tree.predict(slots.values())
-            return forks.scores(
-                {
-                    before: {token: float(after[slots[before]][token]) for token in tokens}
-                    for before, tokens in forks.wanted.items()
-                }
-            )
+            return _scores(tree, [(forks, shared - 1)])[0]
+
+    def choose_after(
+        self, prefixes: torch.Tensor, prompts: Sequence[Prompt], choice: Choice
+    ) -> list[list[float]]:
+        each = [Forks(self._tokenizer.encode, prompt.text, [choice]) for prompt in prompts]
+        longest, found = prefixes.shape[1] + max(forks.length for forks in each), []
+        with self._call(prompts[0], longest) as (tree, shared):
+            waiting = list[tuple[Forks[int], int]]()
+            for count, (prefix, forks) in enumerate(zip(prefixes, each, strict=True), 1):
+                if not waiting:
+                    tree.keep(shared)
+                start = tree.add_vectors(prefix, shared - 1)
+                tree.add(next(iter(forks.wanted)), start)
+                waiting.append((forks, start))
+                if len(tree) - shared + longest > PASS_TOKENS or count == len(each):
+                    found += [scores for [scores] in _scores(tree, waiting)]
+                    waiting = []
+        return found
 
     def generate(self, prompt: Prompt, pattern: str, max_tokens: int) -> str:
         return self.generate_each([prompt], pattern, max_tokens)[0]
@@ -106,3 +117,18 @@ class LocalModel:
             yield tree, shared
             self._meter.add(tree.computed)
             tree.computed = 0
+
+
+def _scores(tree: TokenTree, asked: Sequence[tuple[Forks[int], int]]) -> list[list[list[float]]]:
+    """Score the forks that hang under each of some slots, all in one turn."""
+    slots = [{before: tree.add(before, start) for before in forks.wanted} for forks, start in asked]
+    after = tree.predict([slot for own in slots for slot in own.values()])
+    return [
+        forks.scores(
+            {
+                before: {token: float(after[own[before]][token]) for token in tokens}
+                for before, tokens in forks.wanted.items()
+            }
+        )
+        for (forks, _), own in zip(asked, slots, strict=True)
+    ]

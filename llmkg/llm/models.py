@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -13,15 +14,16 @@ from llmkg.llm.deferred import DeferredModel
 from llmkg.llm.encoder import Encoder, SentenceEncoder
 from llmkg.llm.indifferent import IndifferentModel
 from llmkg.llm.prompts import Prompts
-from llmkg.llm.protocol import LanguageModel
+from llmkg.llm.protocol import LanguageModel, Prefixing
 from llmkg.progress import Progress, silent
 from llmkg.settings import DEFAULT_MODEL, Settings
 
 if TYPE_CHECKING:
+    from llmkg.llm.local import LocalModel
     from llmkg.llm.served.model import ServedModel
 
 # Graphs that are open together share a model's gigabytes.
-_loaded = WeakValueDictionary[tuple[str, str, str, str], LanguageModel]()
+_loaded: WeakValueDictionary[tuple[str, str, str, str], LocalModel] = WeakValueDictionary()
 _encoders = WeakValueDictionary[None, Encoder]()
 
 
@@ -70,7 +72,19 @@ class Models:
             progress=self.progress,
         )
 
-    def local(self, name: str, adapter: str = "") -> LanguageModel:
+    def plain(self) -> Models:
+        """Give these models without the settings' adapter."""
+        return replace(self, settings=replace(self.settings, adapter=""))
+
+    def tuned(self, base: str, adapter: Path) -> Prefixing:
+        """Give the model that an adapter was made for, with it: on the server if there is one."""
+        if not self.settings.base_url:
+            return self.local(self.settings.model or base, str(adapter))
+        from llmkg.llm.served.prefixed import prefixed
+
+        return prefixed(self.plain().served(), base, adapter, self.progress)
+
+    def local(self, name: str, adapter: str = "") -> LocalModel:
         """Load any model in this process, at the settings' precision and on their device."""
         dtype, device = self.settings.dtype, self.settings.device
         key = (name, dtype, device, adapter)

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 ANY_OTHER = "\x01"  # A rival that makes the model's wish for other words count.
 
@@ -32,6 +35,20 @@ class Usage:
     calls: int = 0
     tokens: int = 0  # Those that the model had to compute, so not those that it had cached.
     seconds: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls + other.calls, self.tokens + other.tokens, self.seconds + other.seconds
+        )
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls - other.calls, self.tokens - other.tokens, self.seconds - other.seconds
+        )
+
+    def __truediv__(self, count: int) -> "Usage":
+        """Give one result's share. A call that served several counts for each."""
+        return Usage(-(-self.calls // count), self.tokens // count, self.seconds / count)
 
 
 class LanguageModel(Protocol):
@@ -70,6 +87,21 @@ class Batching(Protocol):
         """Do as `generate` does, for prompts that have the same shared parts.
 
         A word loses `variety` of its log-probability for each use that it has had in its line.
+        """
+
+
+class Prefixing(Protocol):
+    """A model that reads vectors as well as tokens."""
+
+    @property
+    def usage(self) -> Usage: ...
+
+    def choose_after(
+        self, prefixes: "Tensor", prompts: Sequence[Prompt], choice: Choice
+    ) -> list[list[float]]:
+        """Do as `choose` does, for one choice after prompts that have the same shared parts.
+
+        Each prompt has its rows of `prefixes` between those parts and its own text.
         """
 
 

@@ -31,6 +31,7 @@ class TokenTree:
         self._ancestors = torch.zeros(0, 0, dtype=torch.bool)
         self._layers: dict[int, Tensor] = {}  # [key or value, head, slot, dimension]
         self._predictions: dict[int, Tensor] = {}
+        self._vectors: dict[int, Tensor] = {}  # By the negative tokens that stand for them.
         self._filled = 0  # Slots that have their keys and values.
 
     def __len__(self) -> int:
@@ -44,10 +45,18 @@ class TokenTree:
             self._slots[edge] = parent
         return parent
 
+    def add_vectors(self, vectors: Tensor, parent: int) -> int:
+        """Hang rows that take the place of tokens' embeddings."""
+        for vector in vectors:
+            self._vectors[token := ~len(self)] = vector
+            parent = self._append((parent, token))
+        return parent
+
     def keep(self, count: int) -> None:
         """Forget all but the first slots."""
         del self._edges[count:]
         self._slots = {edge: slot for edge, slot in self._slots.items() if slot < count}
+        self._vectors = {token: row for token, row in self._vectors.items() if ~token < count}
         self._filled = min(self._filled, count)
         self.forget_predictions()
 
@@ -73,7 +82,7 @@ class TokenTree:
         first, device = self._filled, self._model.device
         ancestors = self._trace(end)[first:].to(device)
         logits: Tensor = self._model(
-            input_ids=torch.tensor([[edge[1] for edge in self._edges[first:end]]], device=device),
+            inputs_embeds=self._embedded([token for _, token in self._edges[first:end]])[None],
             position_ids=ancestors.sum(1)[None] - 1,
             logits_to_keep=torch.tensor(slots, device=device) - first,
             use_cache=False,
@@ -116,6 +125,13 @@ class TokenTree:
             scale=scale,
         )
         return output.reshape(1, heads * groups, count, -1).transpose(1, 2)
+
+    def _embedded(self, tokens: Sequence[int]) -> Tensor:
+        numbers = torch.tensor(tokens, device=self._model.device)
+        rows: Tensor = self._model.get_input_embeddings()(numbers.clamp(min=0))
+        if given := [self._vectors[token] for token in tokens if token < 0]:
+            rows[numbers < 0] = torch.stack(given).to(rows)
+        return rows
 
     def _append(self, edge: tuple[int, int]) -> int:
         self._edges.append(edge)

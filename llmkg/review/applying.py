@@ -81,9 +81,11 @@ class Implied:
 
 def implied(graph: Numbered, queue: Queue, ids: Sequence[str], takes_values: bool) -> Implied:
     """Apply each accepted rule once, to the graph as it is. `ids` picks some accepted items."""
-    accepted = queue.items(status="accepted")
+    accepted = [item for item in queue.items(status="accepted") if item.kind in ("rule", "fact")]
     for id in {*ids} - {item.id for item in accepted}:
-        raise InputError(f"No accepted item has the id {id!r}. `review accept` comes first.")
+        raise InputError(
+            f"No accepted rule or predicted fact has the id {id!r}. `review accept` comes first."
+        )
     rules = {item.id: from_json(item.details) for item in accepted if item.kind == "rule"}
     limits = [
         rule for rule in rules.values() if isinstance(rule, Constraint) and applies(graph, rule)
@@ -109,7 +111,9 @@ def implied(graph: Numbered, queue: Queue, ids: Sequence[str], takes_values: boo
 
     def given(item: Item) -> Ints:
         if not isinstance(rule := rules.get(item.id), Rule):
-            [(head, relation, tail)] = (row := graph.numbered([triple_of(item)])).tolist()
+            [(head, relation, tail)] = (
+                row := graph.numbered([triple_of(item.details["fact"])])
+            ).tolist()
             is_new = row.min() >= 0 and tail not in graph.ends(head, 2 * relation)
             return row if is_new else row[:0]
         if not applies(graph, rule):
@@ -121,10 +125,7 @@ def implied(graph: Numbered, queue: Queue, ids: Sequence[str], takes_values: boo
     each = [*map(given, items)]
     rows, sizes = np.concatenate([graph.facts[:0], *each]), [*map(len, each)]
     firsts = np.sort(np.unique(graph.keys(rows), return_index=True)[1])
-    run, confidences = (
-        datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
-        [*map(confidence, items)],
-    )
+    run, confidences = new_run(), [*map(confidence, items)]
     givers = np.repeat(np.arange(len(items)), sizes)
     return _sifted(
         Implied(run, items, graph, rows, givers, confidences).taking(firsts),
@@ -152,6 +153,10 @@ def _sifted(
         if (unfit := test(found)).any():
             left_out[cause], found = found.taking(unfit), found.taking(~unfit)
     return replace(found, left_out=left_out)
+
+
+def new_run() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 def runs_in(graph: Graph) -> dict[str, set[tuple[str, str]]]:

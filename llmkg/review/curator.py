@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from llmkg.errors import InputError
+from llmkg.errors import InputError, check_minutes
 from llmkg.graph.labels import distinct_labels
 from llmkg.graph.numbered import Numbered
 from llmkg.graph.protocol import Graph
@@ -68,8 +68,7 @@ class Curator:
 
     def mine(self, wish: Wish, minutes: float) -> Mined:
         """Replace the mined rules on which nobody has said anything, and count the others again."""
-        if not minutes > 0:
-            raise InputError(f"--minutes is a number above 0, not {minutes:g}.")
+        check_minutes(minutes)
         began, settings, progress = time.monotonic(), self.settings, self.models.progress
         worded = (alone := self.is_models_alone) or self.models.is_named
 
@@ -131,7 +130,7 @@ class Curator:
         """Count a rule afresh, by its id or its text, and leave the queue as it is."""
         known = self.queue.named([name.strip()])
         if known and known[0].kind != "rule":
-            raise InputError(f"{known[0].id} is a fact. `review list` shows it.")
+            raise InputError(f"{known[0].id} is no rule. `review list` shows it.")
         if not known and name.strip().isalnum():
             raise InputError(f"No rule in the queue has the id {name!r}.")
         rule = from_json(known[0].details) if known else notation.parse(name, self.lookup)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from llmkg.folders import digest
-from llmkg.graph.facts import Fact, Triple, Value, term_of
+from llmkg.graph.facts import Fact, Triple, Value, triple_in
 from llmkg.review.queue import Decision, Item, Queue
-from llmkg.rules.rule import Rule, from_json
+from llmkg.rules.rule import Constraint, Rule, from_json
 
+FINDINGS = "error", "duplicate"  # The kinds of item that `audit` gives.
 ORIGINS = "mined", "model", "user"
 _FROM_A_MODEL = "plausibility", "worded", "judged_by"
 
@@ -37,10 +38,17 @@ MINED, BY_A_MODEL, BY_A_USER = (Record(frozenset([origin])) for origin in ORIGIN
 def fact_item(fact: Fact, relation: str, score: float, details: Mapping[str, Any]) -> Item:
     """`details` are those of a candidate."""
     details = {name: details[name] for name in ("fact", "probability", "evidence", "signals")}
-    tail = term_of(fact.tail)
+    return Item(id_of("f", triple_in(fact)), "fact", said(fact, relation), score, details)
+
+
+def id_of(letter: str, triple: Triple) -> str:
+    head, relation, tail = triple
     own = [tail.text, tail.datatype, tail.language] if isinstance(tail, Value) else [tail]
-    text = f"{fact.head.label} → {relation} → {fact.tail.label}"
-    return Item(f"f{digest(fact.head.id, fact.relation, *own)[:10]}", "fact", text, score, details)
+    return f"{letter}{digest(head, relation, *own)[:10]}"
+
+
+def said(fact: Fact, relation: str) -> str:
+    return f"{fact.head.label} → {relation} → {fact.tail.label}"
 
 
 def reviewed_rules(queue: Queue) -> tuple[list[Rule], list[Rule]]:
@@ -52,12 +60,22 @@ def reviewed_rules(queue: Queue) -> tuple[list[Rule], list[Rule]]:
     return rejected, added
 
 
+def reviewed_constraints(queue: Queue, status: str) -> set[Constraint]:
+    rules = (from_json(item.details) for item in queue.chosen() if item.status == status)
+    return {rule for rule in rules if isinstance(rule, Constraint)}
+
+
+def refuted(queue: Queue) -> list[Item]:
+    """List the items whose facts a reviewer holds to be false."""
+    return [*queue.items("fact", "rejected"), *queue.items("error", "accepted")]
+
+
 def rejected_facts(queue: Queue) -> list[Triple]:
-    return [*map(triple_of, queue.items("fact", "rejected"))]
+    return [triple_of(item.details["fact"]) for item in refuted(queue)]
 
 
-def triple_of(item: Item) -> Triple:
-    head, relation, tail = (item.details["fact"][part] for part in ("head", "relation", "tail"))
+def triple_of(fact: Mapping[str, Any]) -> Triple:
+    head, relation, tail = (fact[part] for part in ("head", "relation", "tail"))
     if "datatype" not in tail:
         return head["id"], relation, tail["id"]
     return head["id"], relation, Value(tail["id"], tail["datatype"], tail.get("language", ""))

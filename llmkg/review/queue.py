@@ -15,7 +15,7 @@ from llmkg.errors import InputError
 from llmkg.sqlite import stamp_of, transaction
 
 FORMAT = 1
-Kind = Literal["rule", "fact"]
+Kind = Literal["rule", "fact", "error", "duplicate"]
 Status = Literal["pending", "accepted", "rejected"]
 KINDS, STATUSES = get_args(Kind), get_args(Status)
 _TABLES = (

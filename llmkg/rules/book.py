@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from llmkg.graph.numbered import Ints, Numbered, as_fact
 from llmkg.rules import constants, walking
@@ -13,9 +14,7 @@ from llmkg.rules.counting import applies, bodies_of
 from llmkg.rules.mining import LEAST_SUPPORT, Chains, Miner, blocks, reversed_bodies
 from llmkg.rules.paths import grounding, joining
 from llmkg.rules.rule import LONGEST, Rule
-from llmkg.rules.walking import NONE, ONE, Floats
-
-_TELLING = 0.01  # A less confident rule is no reason for anything.
+from llmkg.rules.walking import NONE, ONE, WIDTH, Floats, tally_of
 
 
 class Firing(NamedTuple):
@@ -62,21 +61,52 @@ class Rulebook:
             np.array([constants.key_of(*own) for own in fans if min(own) >= 0], np.int64)
         )
 
-    def firing(self, source: int, step: int, targets: Ints, most: int) -> list[list[Firing]]:
-        """List the most confident rules that lead from a source to each of some targets."""
-        chained = (
-            own for block in blocks(targets) for own in self._chained(source, step, block, most)
+    def firing(
+        self, step: int, sources: Ints, targets: Ints, most: int, least: float = 0
+    ) -> list[list[Firing]]:
+        """List the most confident rules that lead from each of some sources to its target."""
+        pairs = zip(blocks(sources), blocks(targets), strict=True)
+        chained = (own for block in pairs for own in self._chained(step, *block, most, least))
+        constant = (
+            self.constant(step, sources, targets, 0),
+            self.constant(step ^ 1, targets, sources, 1),
         )
-        each = (
-            [
-                *own,
-                *self._constant(source, step, target, 1),
-                *self._constant(target, step ^ 1, source, 2),
-            ]
-            for target, own in zip(targets.tolist(), chained, strict=True)
+        telling = (
+            [f for f in (*own, *more) if f and f.confidence >= least]
+            for own, *more in zip(chained, *constant, strict=True)
         )
-        telling = ([firing for firing in own if firing.confidence >= _TELLING] for own in each)
         return [sorted(own, key=lambda firing: -firing.confidence)[:most] for own in telling]
+
+    def constant(self, step: int, sources: Ints, targets: Ints, choice: int) -> list[Firing | None]:
+        """Give one of `by_peers`' three choices of a rule that gives each source its target."""
+        graph, edges = self.graph, self.graph.edges
+        chosen = constants.by_peers(edges, step, sources, targets, self.vetoes)[2][:, choice]
+        owners, steps = edges.owners[chosen[:, 0]].tolist(), edges.steps[chosen[:, 0]].tolist()
+        rows = zip(chosen.tolist(), owners, steps, sources.tolist(), targets.tolist(), strict=True)
+        return [
+            Firing(
+                Rule(
+                    graph.named(step), (graph.named(own ^ 1),), graph.term(target), graph.term(end)
+                ),
+                support,
+                pairs,
+                [as_fact(end, own, source)],
+            )
+            if body >= 0 and (support >= LEAST_SUPPORT or choice == 2)
+            else None
+            for (body, support, pairs), end, own, source, target in rows
+        ]
+
+    def votes(self, step: int, sources: Ints, targets: Ints) -> Floats:
+        """Tally the chains that join each pair, as rules of a step and of its reverse."""
+        tally = tally_of(len(sources), 2)
+        for first in range(0, len(sources), WIDTH):
+            block = slice(first, first + WIDTH)
+            bodies, bits = joining(self.graph.edges, sources[block], targets[block], LONGEST)
+            for way, own in enumerate((bodies, reversed_bodies(bodies))):
+                chains, rules, found = self._among(step ^ way, own)
+                walking.credit(bits[found], chains.confidences[rules], way, tally[block])
+        return tally
 
     def vote(self, step: int, sources: Ints, tallies: Sequence[Floats], trust: float = 1.0) -> None:
         """Add to three tallies: of chains, of constants at the candidate, and at the source."""
@@ -85,15 +115,22 @@ class Rulebook:
         constants.from_peers(edges, step, sources, self.vetoes, tallies[1], trust)
         constants.from_answers(edges, step, sources, self.vetoes, tallies[2])
 
-    def _chained(self, source: int, step: int, targets: Ints, most: int) -> list[list[Firing]]:
-        edges, chains = self.graph.edges, self.chains(step)
-        bodies, bits = joining(edges, np.full_like(targets, source), targets, LONGEST)
-        known, keys = map(self.miner.keys, (chains.bodies, bodies))
-        _, rules, found = np.intersect1d(known, keys, assume_unique=True, return_indices=True)
-        order = np.argsort(-chains.confidences[rules], kind="stable")
+    def _among(self, step: int, bodies: Ints) -> tuple[Chains, NDArray[np.intp], NDArray[np.intp]]:
+        """Find which of a step's chains are among some bodies, and where."""
+        known, keys = map(self.miner.keys, ((chains := self.chains(step)).bodies, bodies))
+        return chains, *np.intersect1d(known, keys, assume_unique=True, return_indices=True)[1:]
+
+    def _chained(
+        self, step: int, sources: Ints, targets: Ints, most: int, least: float
+    ) -> list[list[Firing]]:
+        edges = self.graph.edges
+        bodies, bits = joining(edges, sources, targets, LONGEST)
+        chains, rules, found = self._among(step, bodies)
+        confidences = chains.confidences[rules]
+        order = np.argsort(-confidences, kind="stable")[: np.count_nonzero(confidences >= least)]
         rules, bits = rules[order], bits[found[order]]
 
-        def fired(number: int, target: int) -> Firing:
+        def fired(number: int, source: int, target: int) -> Firing:
             body = chains.bodies[number]
             nodes = grounding(edges, body, source, target).tolist()
             facts = [*map(as_fact, nodes, body.tolist(), nodes[1:])][:: -1 if step % 2 else 1]
@@ -102,32 +139,11 @@ class Rulebook:
 
         return [
             [
-                fired(number, target)
+                fired(number, *pair)
                 for number in rules[bits >> np.uint64(place) & ONE != NONE][:most]
             ]
-            for place, target in enumerate(targets.tolist())
+            for place, pair in enumerate(zip(sources.tolist(), targets.tolist(), strict=True))
         ]
-
-    def _constant(self, node: int, step: int, constant: int, column: int) -> list[Firing]:
-        """Find the best rule that gives a node a step to a constant, out of a column's pairs."""
-        edges, head = self.graph.edges, self.graph.fan(constant, step ^ 1)
-        if head < 0 or node == constant:
-            return []
-        bodies = np.array(constants.constants_of(edges, node), np.int32)
-        bodies = bodies[~np.isin(constants.key_of(bodies, head), self.vetoes)]
-        bodies = bodies[(edges.owners[bodies] != node) & (bodies != head)]
-        counts = constants.measure(edges, bodies, head)
-        merits = (
-            (counts[:, 0] >= LEAST_SUPPORT) * counts[:, 0] / (counts[:, column] + constants.DOUBT)
-        )
-        if not merits.any():
-            return []
-        body, (support, pairs) = (
-            bodies[merits.argmax()],
-            counts[merits.argmax(), [0, column]].tolist(),
-        )
-        facts = [as_fact(int(edges.owners[body]), int(edges.steps[body]), node)]
-        return [Firing(constant_rule(self.graph, body, head), support, pairs, facts)]
 
     def _bodies(self, step: int, rules: Sequence[Rule]) -> Ints:
         """Give the chains among some rules that a step has, as it walks them."""

@@ -14,7 +14,11 @@ from llmkg.graph.numbered import Edges, Ints
 from llmkg.rules.walking import Floats, find, vote
 
 DOUBT = 5  # Imagined pairs against every rule, so that a rare one counts for less.
-_CONSTANTS, _PEERS = 24, 600  # Of a larger fan, a spread of about so many is looked at.
+_CONSTANTS, _PEERS, _ASKED = (
+    24,
+    600,
+    256,
+)  # Of a larger fan, a spread of about so many is looked at.
 Keys = NDArray[np.int64]
 
 
@@ -111,18 +115,67 @@ def shared(edges: Edges, head: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def measure(edges: Edges, bodies: Ints, head: int) -> NDArray[np.int64]:
-    """Count as `walking.measure` does, for the rules from some fans to one."""
-    _, steps, owners, starts, ends, _, _, _ = edges
-    fan_of, counts = fans_by_node(edges, steps[head] ^ 1), np.zeros((len(bodies), 3), np.int64)
-    holds = np.zeros(len(fan_of), np.bool_)
-    holds[ends[starts[head] : starts[head + 1]]] = True
-    for number, body in enumerate(bodies):
-        support, known, pairs = 0, 0, 0
-        for member in ends[starts[body] : starts[body + 1]]:
-            if member != owners[body] and member != owners[head]:
-                support += holds[member]
-                known += fan_of[member] >= 0
-                pairs += 1
-        counts[number, 0], counts[number, 1], counts[number, 2] = support, known, pairs
-    return counts
+def by_peers(
+    edges: Edges, step: int, sources: Ints, targets: Ints, rejected: Keys
+) -> tuple[Floats, Floats, Ints]:
+    """Ask of each fan that holds a source how often its nodes have the step to the target.
+
+    For each pair it tallies the confidences among those with the step, and then among all. It sums
+    up the lifts, which say how much likelier than usual the target is. Last come the best fans by
+    the two confidences and the one of least lift, each with its support and its pairs.
+    """
+    _, _, owners, starts, ends, _, _, step_starts = edges
+    fan_of, head_of = fans_by_node(edges, step), fans_by_node(edges, step ^ 1)
+    tally, lifts = (
+        np.zeros((len(sources), 2, 4), np.float32),
+        np.zeros((8, len(sources)), np.float32),
+    )
+    chosen, marks = np.full((len(sources), 3, 3), -1, np.int32), np.full(len(fan_of), -1, np.int32)
+    having, marked = step_starts[step + 1] - step_starts[step], -1
+
+    def counted(body: int, head: int, most: int, aside: int) -> tuple[int, int, int]:
+        support, known, size = 0, 0, 0
+        for peer in spread(ends, starts[body], starts[body + 1], most):
+            counts = (peer != aside) & (peer != owners[body]) & (peer != owners[head])
+            support += counts & (marks[peer] == head)
+            known += counts & (fan_of[peer] >= 0)
+            size += counts
+        return support, known, size
+
+    for row, source in enumerate(sources):
+        head = head_of[targets[row]]
+        if head < 0 or source == targets[row]:
+            continue
+        if head != marked:
+            marks[ends[starts[head] : starts[head + 1]]], marked = head, head
+        usual, count = (starts[head + 1] - starts[head]) / (having + 1), 0
+        for body in constants_of(edges, source):
+            is_rejected = find(rejected, 0, len(rejected), key_of(body, head)) >= 0
+            if is_rejected or body == head or owners[body] == source:
+                continue
+            support, known, size = counted(body, head, _ASKED, source)
+            if not known:
+                continue
+            for column, pairs in enumerate((known, size)):
+                if support / (pairs + DOUBT) > tally[row, column, 0]:
+                    chosen[row, column, 0] = body
+                vote(tally, row, column, support / (pairs + DOUBT))
+            lift, count = np.log((support + 1) / (known * usual + 1)), count + 1
+            if lift < lifts[0, row]:
+                chosen[row, 2, 0], lifts[0, row] = body, lift
+            lifts[1, row] = max(lifts[1, row], lift)
+            lifts[2, row] = max(lifts[2, row], (support == 0) * np.log1p(known))
+            lifts[3, row] += lift
+            lifts[4, row] += np.log((support / usual + 2) / (known + 2))
+            lifts[5, row] += support > 0
+            lifts[6, row] += support / (known + DOUBT)
+        lifts[3:7, row] /= count + 1
+        lifts[7, row] = np.log1p(count)
+        for column in range(3):
+            if chosen[row, column, 0] >= 0:
+                support, known, size = counted(chosen[row, column, 0], head, len(ends) + 1, -1)
+                chosen[row, column, 1], chosen[row, column, 2] = (
+                    support,
+                    size if column == 1 else known,
+                )
+    return tally, lifts, chosen

@@ -35,8 +35,10 @@ def likely(graph: Numbered) -> Iterator[Constraint]:
     """Of the types that nearly all of a step's sources have, the rarest says most."""
     sizes = dict(graph.types.explode().value_counts().iter_rows())
     for step in range(2 * len(graph.relations)):
-        if (graph.fan_sizes[graph.fans_of(step)] == 1).mean() >= _NEARLY:
+        if len(own := graph.fan_sizes[graph.fans_of(step)]) and (own == 1).mean() >= _NEARLY:
             yield Constraint(graph.named(step))
+        if not sizes.keys() - {None}:
+            continue
         types = graph.types.gather(graph.sources(step))
         counts = types.explode().drop_nulls().value_counts().iter_rows()
         least = _NEARLY * np.count_nonzero(types.list.len().to_numpy())

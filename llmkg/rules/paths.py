@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from llmkg.compiled import inlined, kernel
 from llmkg.graph.numbered import Edges, Ints
 from llmkg.rules.rule import LONGEST
-from llmkg.rules.walking import NONE, Bits, find, start
+from llmkg.rules.walking import NONE, Bits, ends_of, find, start
 
 
 @kernel
@@ -120,22 +120,16 @@ def _by_step(edges: Edges, nodes: Ints) -> list[Ints]:
 @kernel
 def grounding(edges: Edges, body: Ints, source: int, target: int) -> NDArray[np.int64]:
     """Give the nodes of one path along a body, with its ends, or none."""
-    fans, steps, _, starts, ends, _, _, _ = edges
     length = (body >= 0).sum()
-
-    def beyond(node: int, step: int) -> Ints:
-        fan = find(steps, fans[node], fans[node + 1], step)
-        return ends[starts[fan] : starts[fan + 1]] if fan >= 0 else ends[:0]
-
-    lasts = beyond(target, body[length - 1] ^ 1)
+    lasts = ends_of(edges, target, body[length - 1] ^ 1)
     if source != target and length == 1 and find(lasts, 0, len(lasts), source) >= 0:
         return np.array([source, target], np.int64)
-    for first in beyond(source, body[0]) if source != target and length > 1 else ends[:0]:
+    for first in ends_of(edges, source, body[0]) if source != target and length > 1 else lasts[:0]:
         if first in (source, target):
             continue
         if length == 2 and find(lasts, 0, len(lasts), first) >= 0:
             return np.array([source, first, target], np.int64)
-        for second in beyond(first, body[1]) if length == LONGEST else ends[:0]:
+        for second in ends_of(edges, first, body[1]) if length == LONGEST else lasts[:0]:
             is_new = second not in (source, target) and second != first
             if is_new and find(lasts, 0, len(lasts), second) >= 0:
                 return np.array([source, first, second, target], np.int64)

@@ -9,7 +9,12 @@ from llmkg.rules.mining import Effort
 from llmkg.rules.rule import LONGEST
 from llmkg.settings import overridden
 
-PRESETS = {"default": "completion", "kicgpt": "completion-kicgpt", "chatrule": "rules-chatrule"}
+PRESETS = {
+    "default": "completion",
+    "kicgpt": "completion-kicgpt",
+    "kopa": "completion-kopa",
+    "chatrule": "rules-chatrule",
+}
 
 
 @dataclass(frozen=True, slots=True)

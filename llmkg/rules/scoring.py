@@ -24,15 +24,15 @@ class Scorer:
     """Threads may share one."""
 
     def __init__(self, book: Rulebook) -> None:
-        self._book, self._own = book, threading.local()
+        self.book, self._own = book, threading.local()
 
     def __call__(self, step: int, sources: Ints) -> tuple[Floats, Floats]:
         """Give each node's score, and the confidence of its best rule."""
-        graph = self._book.graph
+        graph = self.book.graph
         if len(getattr(self._own, "tally", ())) < len(sources):  # New memory is slow to fill.
             self._own.tally = tally_of(len(sources), len(graph))
         tally, self._own.tally = self._own.tally, ()
-        self._book.vote(step, sources, [tally] * 3, _PEERS)
+        self.book.vote(step, sources, [tally] * 3, _PEERS)
         widths = graph.widths(step ^ 1)
         # Where few nodes are the answer twice, one that already is one is less likely.
         again = 2 * ((widths > 1).sum() + DOUBT) / ((widths > 0).sum() + DOUBT)

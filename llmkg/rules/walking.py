@@ -49,6 +49,12 @@ def find(numbers: NDArray[np.integer], first: int, last: int, wanted: int) -> in
     return -1
 
 
+@inlined
+def ends_of(edges: Edges, node: int, step: int) -> Ints:
+    fan = find(edges.steps, edges.fans[node], edges.fans[node + 1], step)
+    return edges.ends[edges.starts[fan] : edges.starts[fan + 1]] if fan >= 0 else edges.ends[:0]
+
+
 class Walk(NamedTuple):
     """For each number of steps, the nodes reached and by which sources."""
 
@@ -243,7 +249,18 @@ def apply(edges: Edges, bodies: Ints, confidences: Floats, sources: Ints, tally:
         length = follow(edges, walk, bodies[number])
         bits, confidence = walk.bits[length], confidences[number]
         for node in walk.nodes[length, : walk.counts[length]]:
-            word = bits[node]
-            while word:
-                vote(tally, lowest(word), node, confidence)
-                word &= word - ONE
+            _vote_for(tally, bits[node], node, confidence)
+
+
+@kernel
+def credit(bits: Bits, confidences: Floats, column: int, tally: Floats) -> None:
+    """Add each rule to one column of the tallies of the sources for which it fires."""
+    for number, word in enumerate(bits):
+        _vote_for(tally, word, column, confidences[number])
+
+
+@inlined
+def _vote_for(tally: Floats, word: np.uint64, node: int, confidence: float) -> None:
+    while word:
+        vote(tally, lowest(word), node, confidence)
+        word &= word - ONE

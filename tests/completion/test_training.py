@@ -5,7 +5,6 @@ from safetensors.torch import load_file
 from torch.nn import functional
 
 import llmkg
-from llmkg.api import trial
 from llmkg.completion import descent
 from llmkg.completion.descent import Descent
 from llmkg.completion.embeddings import MODELS
@@ -14,6 +13,7 @@ from llmkg.completion.presets import Recipe
 from llmkg.completion.schedule import Schedule
 from llmkg.graph.numbered import both_ways
 from llmkg.progress import silent
+from llmkg.trials import trial
 from tests.completion import towns
 from tests.rules.graphs import numbered
 
@@ -96,7 +96,7 @@ def test_the_test_file_changes_no_weight_and_every_query_counts(tmp_path, preset
         towns.write(tmp_path / "test.tsv", test)
         with trial(tmp_path, preset=preset) as run:
             report = run.report(None, 0, ablate=odd[0] in test)
-            run.fitted.model.save(tmp_path)
+            run.fitted.model.save(tmp_path / FILE)
         saved.append((tmp_path / FILE).read_bytes())
     assert saved[0] == saved[1]
     assert report.all.queries == 2 * len(test) == 2 * report.heads.queries

@@ -8,6 +8,17 @@ signals = ["embeddings", "rules", "types", "counts"]
 [embeddings]
 dimension = 16
 epochs = 6
+[audit]
+dimension = 16
+"""
+KOPA = """
+[lora]
+rank = 8
+alpha = 16
+checks = 1
+[kopa]
+pairs = 96
+validation = 40
 """
 
 

@@ -1,8 +1,8 @@
 import json
 
-from llmkg.api import rule_trial
 from llmkg.cli import main
 from llmkg.rules.proposing import Wish
+from llmkg.trials import rule_trial
 from tests.review.firms import FACTS, write
 
 

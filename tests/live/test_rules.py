@@ -24,7 +24,7 @@ def test_facts_and_values_are_written_to_a_loaded_database_and_taken_back(databa
         new = [dict(row) for row in content(graph) if row not in before]
         assert found.written == len(new) == 8
         assert all(row["source"].endswith(found.run) for row in new)
-        assert graph.undo_apply() == (found.run, 8)
+        assert graph.undo_apply() == (found.run, 8, 0)
         assert content(graph) == before
     assert database.run("MATCH (n:_Value) RETURN count(n)")[0][0] == 0
 

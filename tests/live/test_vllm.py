@@ -45,10 +45,13 @@ def reference(adapter_folder=None, seed=0):
 
 def likelihoods(model, prefix=None):
     texts = [str(PROMPT) + option for option in PLACES.options]
-    tokens = torch.tensor(transformers.AutoTokenizer.from_pretrained(SMALLEST)(texts).input_ids)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMALLEST)
+    tokens = torch.tensor(tokenizer(texts).input_ids)
     with torch.inference_mode():
         rows = model.get_input_embeddings()(tokens)
-        rows = rows if prefix is None else torch.cat([prefix.expand(len(rows), -1, -1), rows], 1)
+        if prefix is not None:  # It follows the shared part.
+            shared, own = rows.tensor_split([len(tokenizer(PROMPT.shared[0]).input_ids)], 1)
+            rows = torch.cat([shared, prefix.expand(len(rows), -1, -1), own], 1)
         scores = model(inputs_embeds=rows, logits_to_keep=3).logits[:, :2].log_softmax(2)
     return scores.gather(2, tokens[:, -2:, None]).sum((1, 2)).tolist()
 
@@ -116,10 +119,12 @@ def test_each_version_of_an_adapter_scores_as_in_peft(vllm, tmp_path):
 def test_embeddings_score_as_in_transformers(vllm, tmp_path, adapted):
     model = reference(tmp_path if adapted else None, seed=3)
     served = vllm.with_adapter(tmp_path) if adapted else vllm
-    table = model.get_input_embeddings().weight
+    table = model.get_input_embeddings()
     for seed in (1, 2):  # The prefix cache must not take one prefix for another.
-        prefix = 0.1 * torch.randn(3, table.shape[1], generator=torch.Generator().manual_seed(seed))
-        [found] = served.choose_after(prefix, table, PROMPT, [PLACES])
+        prefix = 0.1 * torch.randn(
+            3, table.embedding_dim, generator=torch.Generator().manual_seed(seed)
+        )
+        [found] = served.with_embeddings(table).choose_after(prefix[None], [PROMPT], PLACES)
         assert gap(found, likelihoods(model, prefix)) < TOLERANCE
 
 

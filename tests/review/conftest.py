@@ -1,9 +1,6 @@
-import json
-
 import pytest
 
 import llmkg
-from llmkg.cli import main
 from tests.review.firms import FACTS, write
 
 
@@ -16,12 +13,3 @@ def store(tmp_path):
 @pytest.fixture
 def graph(store):
     return llmkg.open(store)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        assert main([*map(str, arguments), "--json"]) == 0
-        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-
-    return run

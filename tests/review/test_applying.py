@@ -38,7 +38,7 @@ def test_undo_spares_other_runs_and_the_same_fact_at_a_time(store, graph, tmp_pa
     assert (heads(first), heads(second)) == (["Ada"], ["Bo", "Cy"])
     (timed := tmp_path / "timed.tsv").write_text("Bo\tlives in\ttown0\t2020-01-01\n")
     llmkg.load(timed, store)
-    assert graph.undo_apply() == (second.run, 2)
+    assert graph.undo_apply() == (second.run, 2, 0)
     assert [graph.remove(name, "lives in", "town0") for name in ("Ada", "Bo", "Cy")] == [1, 1, 0]
 
 

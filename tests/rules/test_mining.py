@@ -28,7 +28,7 @@ def test_a_rule_fires_both_ways_with_the_facts_that_meet_it():
     graph, step = book.graph, book.graph.step(TAXED.head)
     person, land = graph.numbers(["p0", "land0"])[:, None]
     for source, way, target in ((person, step, land), (land, step ^ 1, person)):
-        [fired] = book.firing(int(source[0]), way, target, 5)
+        [fired] = book.firing(way, source, target, 5)
         [path] = [firing.facts for firing in fired if firing.rule == TAXED]
         assert [graph.labels[head] for head, _, _ in path] == ["p0", "firm0", "town0"]
 
@@ -37,7 +37,7 @@ def test_a_rejected_rule_stops_firing():
     def fired(rejected):
         book = book_of(FACTS, rejected)
         person, land = book.graph.numbers(["p0", "land0"])[:, None]
-        [own] = book.firing(int(person[0]), book.graph.step(TAXED.head), land, 50)
+        [own] = book.firing(book.graph.step(TAXED.head), person, land, 50)
         return {firing.rule for firing in own}
 
     constant = Rule(TAXED.head, (Step("works for"),), "land0", "firm0")

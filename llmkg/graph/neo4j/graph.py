@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from llmkg.errors import QuestionError
 from llmkg.graph.cypher.pasting import cypher
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from llmkg.graph.batch import Batch
-    from llmkg.graph.cypher.layout import Layout
+    from llmkg.graph.cypher.layout import ENTITY, Layout
     from llmkg.graph.neo4j.names import Names
 
 _REHEARSED = 20  # Relations. Each takes eight of the 1,000 places in Neo4j's cache of plans.
@@ -75,6 +75,21 @@ class Neo4jGraph:
         from llmkg.graph.neo4j.writing import withdraw
 
         return withdraw(self.database, marks)
+
+    @property
+    def is_own(self) -> bool:
+        return all(home.label == ENTITY for home in self.survey.layout.homes)
+
+    def keep(self, triples: Sequence[Triple]) -> list[Any]:
+        from llmkg.graph.neo4j.keeping import keep
+
+        return [] if self.is_own else keep(self.reader, triples)
+
+    def put_back(self, facts: Batch, kept: Sequence[Any]) -> int:
+        from llmkg.graph.neo4j.keeping import put_back
+        from llmkg.graph.neo4j.writing import add
+
+        return put_back(self.reader, kept) if kept else add(self.database, [facts])
 
     @property
     def state(self) -> str:

@@ -88,12 +88,7 @@ def link(reader: Reader, batch: Batch) -> int:
     """Add facts between nodes that a database has, in one transaction, and count the new ones."""
     facts = batch.facts
     ids = pl.concat([facts["head"], facts.filter(pl.col("datatype").is_null())["tail"]]).unique()
-    located = {id: own for some in _chunks(ids) for id, own in reader.locate(some).items()}
-    for id in (id for id in ids if len(located.get(id, ())) != 1):
-        raise InputError(
-            f"No one node has the id {id!r}. See --key-properties. Nothing was written."
-        )
-    places, statements = {id: own.place for id, [own] in located.items()}, []
+    places, statements = places_of(reader, ids), []
     for (relation, is_value), own in facts.group_by("relation", pl.col("datatype").is_not_null()):
         query = WRITE.relationships(
             relation, _CAPTION * is_value, relation not in ENTITY_FIELDS, placed=True
@@ -101,6 +96,16 @@ def link(reader: Reader, batch: Batch) -> int:
         rows = (_row(fact, places.__getitem__) for fact in own.iter_rows(named=True))
         statements += [(query, {"rows": some}) for some in _chunks(rows)]
     return sum(count for [(count,)] in reader.database.write(statements))
+
+
+def places_of(reader: Reader, ids: Iterable[str]) -> dict[str, str]:
+    """Give the element id of the one node that each id names."""
+    located = {id: own for some in _chunks(ids) for id, own in reader.locate(some).items()}
+    for id in (id for id in ids if len(located.get(id, ())) != 1):
+        raise InputError(
+            f"No one node has the id {id!r}. See --key-properties. Nothing was written."
+        )
+    return {id: own.place for id, [own] in located.items()}
 
 
 def withdraw(database: Database, marks: Iterable[tuple[str, str]]) -> int:

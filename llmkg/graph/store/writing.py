@@ -1,8 +1,9 @@
 """Change a store. A change is whole or absent, and writers take turns."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -61,17 +62,35 @@ def remove(folder: str | Path, triples: Iterable[Triple]) -> Counter[Triple]:
         return Counter(wanted[place] for place in doomed["place"])
 
 
-def withdraw(folder: Path, sources: Iterable[str]) -> int:
-    """Remove the facts that have one of some sources, and count them."""
-    with _turn(folder) as before:
-        numbers = [number for source in sources if (number := before.texts.find(source)) >= 0]
-        rows = [
-            first + np.setdiff1d(np.flatnonzero(np.isin(own, numbers)), segment.deleted)
-            for segment, first in zip(before.segments, before.first_rows, strict=False)
-            for own in [segment.column("source", np.arange(len(segment)))]
-        ]
-        _delete(folder, before, joined(rows))
-        return sum(map(len, rows))
+@dataclass(frozen=True, slots=True)
+class StoreWriter:
+    """A store as `Writable`."""
+
+    folder: Path
+    is_own: bool = True
+
+    def add(self, facts: Batch) -> int:
+        return add(self.folder, [facts])
+
+    def remove(self, triples: Sequence[Triple]) -> Counter[Triple]:
+        return remove(self.folder, triples)
+
+    def withdraw(self, marks: Set[tuple[str, str]]) -> int:
+        with _turn(self.folder) as before:
+            numbers = [number for _, source in marks if (number := before.texts.find(source)) >= 0]
+            rows = [
+                first + np.setdiff1d(np.flatnonzero(np.isin(own, numbers)), segment.deleted)
+                for segment, first in zip(before.segments, before.first_rows, strict=False)
+                for own in [segment.column("source", np.arange(len(segment)))]
+            ]
+            _delete(self.folder, before, joined(rows))
+            return sum(map(len, rows))
+
+    def keep(self, triples: Sequence[Triple]) -> list[object]:
+        return []
+
+    def put_back(self, facts: Batch, kept: Sequence[object]) -> int:
+        return self.add(facts)
 
 
 def _delete(folder: Path, before: Snapshot, rows: Ints) -> None:

@@ -58,7 +58,7 @@ def _candidates(
 
 def _exact(listed: Listed, given: PlainTokenizer | None, progress: Progress) -> VllmModel | None:
     try:
-        tokenizer = given or _tokenizer(listed.source, progress)
+        tokenizer = given or _tokenizer(listed.server.source, progress)
     except (InputError, ModelError):
         return None  # The server may have read its model from a folder of its own.
     model = VllmModel(listed.server, tokenizer, listed.adapter)

@@ -16,7 +16,6 @@ _CONTEXT = ("max_model_len", "context_length", "context_window", "max_context_le
 @dataclass(frozen=True, slots=True)
 class Listed:
     server: Server
-    source: str  # The name or folder that vLLM read the base model from.
     adapter: bool
     unknown: InputError | None  # What to say if a name that is not listed turns out not to work.
 
@@ -39,8 +38,10 @@ def find(client: Client, model: str, adapter: str = "") -> Listed:
             raise unknown
     entry = entries.get(model, {})
     base = entries.get(str(entry.get("parent")), entry)
-    server = Server(client, kind, model, _context(client, kind, base))
-    return Listed(server, str(base.get("root") or model), base is not entry, unknown)
+    adapters = tuple(name for name, own in entries.items() if own.get("parent") == model)
+    source = str(base.get("root") or model)
+    server = Server(client, kind, model, _context(client, kind, base), source, adapters)
+    return Listed(server, base is not entry, unknown)
 
 
 def _adapter(client: Client, entries: dict[str, Json], adapter: str, model: str) -> str:

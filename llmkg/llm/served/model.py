@@ -30,6 +30,8 @@ class Server:
     kind: Kind
     model: str
     context: int | None
+    source: str = ""  # The name or folder that vLLM read the base model from.
+    adapters: tuple[str, ...] = ()  # Those that it listed for that model.
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +121,7 @@ class ServedModel(ABC):
             self._caches(),
             self._constrains(),
             self._loads_adapters(),
-            self._takes_embeddings(),
+            self.takes_embeddings(),
         )
 
     @abstractmethod
@@ -149,7 +151,7 @@ class ServedModel(ABC):
     def _loads_adapters(self) -> bool:
         return False
 
-    def _takes_embeddings(self) -> bool:
+    def takes_embeddings(self) -> bool:
         return False
 
     def _unusable(self, what: str) -> ModelError:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from io import BytesIO
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import regex
 
-from llmkg.errors import InputError
 from llmkg.llm.adapter import adapter_name
 from llmkg.llm.forks import Forks
 from llmkg.llm.limits import check_length
@@ -32,6 +32,8 @@ MOST_PROMPTS = 32  # In one request.
 _SAMPLE = 'Which films did Zoë O\'Neil ("directed by") make in 1987?\nMeaning: 東京'
 
 Tokens = tuple[int, ...]
+Fork = tuple[int, Tokens]
+"""A prompt's number, and its own tokens up to the fork."""
 
 
 class VllmModel(ServedModel):
@@ -39,12 +41,18 @@ class VllmModel(ServedModel):
 
     scoring = "exact"
     _tokenizer: PlainTokenizer
+    _embed: Callable[[Tensor], Tensor]
 
     def __init__(
         self, server: Server, tokenizer: PlainTokenizer, adapted: bool, turns: Turns | None = None
     ) -> None:
         super().__init__(server, tokenizer)
         self._adapted, self._turns = adapted, turns or Turns()
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """What it is served as, and what it was read from."""
+        return self._server.model, self._server.source
 
     def shares_tokens(self) -> bool:
         """Tell whether the server splits a text as our tokenizer does."""
@@ -62,60 +70,61 @@ class VllmModel(ServedModel):
         # Changed weights under an old name would be answered from the old prefix cache.
         name = adapter_name(Path(folder))
         body = {"lora_name": name, "lora_path": server_path or str(Path(folder).resolve())}
-        error = refusal(lambda: self._client.send("load_lora_adapter", body))
+        is_loaded = name in self._server.adapters
+        error = None if is_loaded else refusal(lambda: self._client.send("load_lora_adapter", body))
         if error and "already been loaded" not in str(error):
             raise RefusedError(
                 f"Cannot load the adapter {folder}. {error} vLLM has to see that folder, and needs "
-                "--enable-lora and VLLM_ALLOW_RUNTIME_LORA_UPDATING=1."
+                "--enable-lora and VLLM_ALLOW_RUNTIME_LORA_UPDATING=1. Or copy the folder there, "
+                f"and start it with --lora-modules {name}=FOLDER."
             )
         return VllmModel(replace(self._server, model=name), self._tokenizer, True, self._turns)
 
-    def choose_after(
-        self, prefix: Tensor, table: Tensor, prompt: Prompt, choices: Sequence[Choice]
-    ) -> list[list[float]]:
-        """Score options as `choose` does, with rows of embeddings before the prompt's first token.
+    def with_embeddings(self, layer: Callable[[Tensor], Tensor]) -> VllmModel:
+        """The server takes vectors only for a whole prompt, so `layer` has to embed its tokens."""
+        able = copy(self)
+        able._embed = layer
+        return able
 
-        The server takes the whole prompt as embeddings, so `table` is the model's input embeddings.
-        """
+    def choose_after(
+        self, prefixes: Tensor, prompts: Sequence[Prompt], choice: Choice
+    ) -> list[list[float]]:
         import torch
 
-        if prefix.ndim != 2 or prefix.shape[1:] != table.shape[1:]:
-            shape = list(prefix.shape)
-            raise InputError(f"A prefix has the shape [tokens, {table.shape[-1]}], not {shape}.")
+        shared = self._shared(prompts[0])
+        forks = [Forks(self._tokenizer.encode, prompt.text, [choice]) for prompt in prompts]
+        longest = max(own.length for own in forks)
+        check_length(len(shared) + prefixes.shape[1] + longest, self.context)
 
-        def embedded(tokens: Tokens) -> str:
-            rows = torch.cat([prefix.to(table), table[list(tokens)]])
-            torch.save(rows.detach().cpu(), saved := BytesIO())
+        @torch.no_grad()
+        def embedded(number: int, own: Tokens) -> str:
+            rows, prefix = self._embed(torch.tensor(shared + own)).float(), prefixes[number]
+            whole = torch.cat([rows[: len(shared)], prefix.to(rows), rows[len(shared) :]])
+            torch.save(whole, saved := BytesIO())
             return b64encode(saved.getvalue()).decode()
 
         with self._client.meter.call():
-            return self._score(
-                prompt, choices, lambda batch: {"prompt_embeds": [*map(embedded, batch)]}, prefix
-            )
-
-    def _choose(self, prompt: Prompt, choices: Sequence[Choice]) -> list[list[float]]:
-        return self._score(prompt, choices, lambda batch: {"prompt": batch})
+            found = self._score(forks, lambda some: {"prompt_embeds": [*starmap(embedded, some)]})
+        return [scores for [scores] in found]
 
     def _score(
-        self,
-        prompt: Prompt,
-        choices: Sequence[Choice],
-        field: Callable[[list[Tokens]], Json],
-        prefix: Tensor | tuple[()] = (),
-    ) -> list[list[float]]:
+        self, forks: Sequence[Forks[int]], sent: Callable[[Sequence[Fork]], Json]
+    ) -> list[list[list[float]]]:
+        """Score the forks of some prompts. `sent` gives a request's prompts for some of them."""
+        wanted = {(n, fork): ids for n, own in enumerate(forks) for fork, ids in own.wanted.items()}
+        batches = [*_batches(wanted)]
+        options = {"logprobs": 1, "return_tokens_as_token_ids": True}
+        bodies = [sent(some) | options | {"logprob_token_ids": ids} for some, ids in batches]
+        found = [{before: dict[int, float]() for before in own.wanted} for own in forks]
+        for (some, _), rows in zip(batches, self._complete(_scores, bodies), strict=True):
+            for (number, before), row in zip(some, rows, strict=True):
+                found[number][before] |= row
+        return [own.scores(rows) for own, rows in zip(forks, found, strict=True)]
+
+    def _choose(self, prompt: Prompt, choices: Sequence[Choice]) -> list[list[float]]:
         shared, forks = self._shared(prompt), Forks(self._tokenizer.encode, prompt.text, choices)
-        check_length(len(prefix) + len(shared) + forks.length, self.context)
-        batches = [*_batches(forks.wanted)]
-        bodies = [
-            field([shared + before for before in befores])
-            | {"logprobs": 1, "logprob_token_ids": ids, "return_tokens_as_token_ids": True}
-            for befores, ids in batches
-        ]
-        found: dict[Tokens, dict[int, float]] = {before: {} for before in forks.wanted}
-        for (befores, _), rows in zip(batches, self._complete(_scores, bodies), strict=True):
-            for before, row in zip(befores, rows, strict=True):
-                found[before] |= row
-        return forks.scores(found)
+        check_length(len(shared) + forks.length, self.context)
+        return self._score([forks], lambda some: {"prompt": [shared + own for _, own in some]})[0]
 
     def _generate(self, prompt: Prompt, pattern: str, max_tokens: int) -> str:
         tokens = self._shared(prompt) + self._tokenizer.encode(prompt.text)
@@ -147,16 +156,16 @@ class VllmModel(ServedModel):
         error = refusal(lambda: self._client.send("load_lora_adapter"))
         return error is not None and error.status == 405  # It is there, and wants a POST.
 
-    def _takes_embeddings(self) -> bool:
+    def takes_embeddings(self) -> bool:
         # A real tensor would need PyTorch, so the reason for refusing a false one has to tell.
         body = {"model": self._server.model, "prompt_embeds": b64encode(b"probe").decode()}
         error = refusal(lambda: self._client.send("completions", body))
         return "prompt_embeds" in str(error) and "--enable-prompt-embeds" not in str(error)
 
 
-def _batches(wanted: Mapping[Tokens, set[int]]) -> Iterator[tuple[list[Tokens], list[int]]]:
+def _batches(wanted: Mapping[Fork, set[int]]) -> Iterator[tuple[list[Fork], list[int]]]:
     """Pack forks into few requests. All the prompts of one are asked about the same ids."""
-    befores: list[Tokens] = []
+    befores: list[Fork] = []
     ids: set[int] = set()
     for before, tokens in wanted.items():
         for first in range(0, len(tokens), MOST_IDS):

@@ -1,6 +1,6 @@
 """A frozen model with an adapter that can be trained."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from llmkg.llm.adapter import WEIGHTS, adapter_name
+from llmkg.llm.adapter import PROJECTION, WEIGHTS, adapter_name
 from llmkg.llm.devices import device_named
 from llmkg.llm.hub import model_folder
 from llmkg.llm.limits import check_length
@@ -24,10 +24,15 @@ from llmkg.progress import Progress
 CPU_TOKENS, GPU_TOKENS = 160, 2048
 CLIP = 1.0
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
+_PREFIX = "prefix"
+Prefix = Callable[[int], torch.nn.Module]
+"""Makes, for a model's width, what turns pairs' keys into vectors. It is trained with LoRA."""
 
 
 class Learner:
-    def __init__(self, recipe: Recipe, dtype: str, device: str, progress: Progress) -> None:
+    def __init__(
+        self, recipe: Recipe, dtype: str, device: str, progress: Progress, prefix: Prefix | None
+    ) -> None:
         folder = model_folder(recipe.base, progress)
         progress(f"Loading {recipe.base} to tune it")
         self._config = peft.LoraConfig(
@@ -44,13 +49,14 @@ class Learner:
             self._model = read_model(folder, dtype, place)
             self._adapted = peft.get_peft_model(self._model, self._config)
             placed(self._model, dtype, place)
+            self._prefix = prefix and prefix(self._model.config.get_text_config().hidden_size)
             self._tokenizer = PlainTokenizer(folder)
         self.base = str(folder) if Path(recipe.base).is_dir() else recipe.base
         self._config.base_model_name_or_path = self.base
         self._tokens = CPU_TOKENS if place.type == "cpu" else GPU_TOKENS
-        self._weights = {
-            name: weight for name, weight in self._model.named_parameters() if weight.requires_grad
-        }
+        named = [*self._model.named_parameters()]
+        named += self._prefix.to(place).named_parameters(_PREFIX) if self._prefix else ()
+        self._weights = {name: weight for name, weight in named if weight.requires_grad}
         self._optimiser = torch.optim.AdamW(
             self._weights.values(), betas=(0.9, 0.98), weight_decay=0.0, fused=True
         )
@@ -77,13 +83,17 @@ class Learner:
     def adapter(self) -> dict[str, Tensor]:
         """Copy the adapter's weights, under the names that peft and vLLM read."""
         weights = peft.get_peft_model_state_dict(self._adapted, save_embedding_layers=False)
-        return {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
+        weights |= {name: own for name, own in self._weights.items() if name.startswith(_PREFIX)}
+        return {name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()}
 
     def publish(self, adapter: dict[str, Tensor], folder: Path) -> Path:
         """Write an adapter into a new folder, which appears whole or not at all."""
         with TemporaryDirectory(dir=folder) as scratch:
             self._config.save_pretrained(str(draft := Path(scratch, "adapter")))
-            save_file(adapter, draft / WEIGHTS, {"format": "pt"})
+            lora = {name: own for name, own in adapter.items() if not name.startswith(_PREFIX)}
+            save_file(lora, draft / WEIGHTS, {"format": "pt"})
+            if rest := {n.removeprefix(f"{_PREFIX}."): adapter[n] for n in adapter.keys() - lora}:
+                save_file(rest, draft / PROJECTION)
             final = folder / adapter_name(draft)
             return final if final.exists() else draft.rename(final)
 
@@ -107,8 +117,10 @@ class Learner:
         """Give each pass's part of the mean loss, so that only one pass is in memory at a time."""
         for pack in packs(pairs, self._tokens):
             tree, slots = TokenTree(self._model), list[int]()
-            for pair in pack:
-                slots.append(tree.add((*pair.shared, *pair.given)))
+            keys = torch.tensor([pair.key for pair in pack], device=self._model.device)
+            vectors = self._prefix(keys) if self._prefix else keys
+            for pair, own in zip(pack, vectors, strict=True):
+                slots.append(tree.add(pair.given, tree.add_vectors(own, tree.add(pair.shared))))
                 for token in pair.wanted[:-1]:
                     slots.append(tree.add([token], slots[-1]))
             scores = tree.read(len(tree), slots)

@@ -15,6 +15,7 @@ class Pair:
 
     prompt: Prompt
     continuation: str
+    key: tuple[int, ...] = ()  # From which a prefix, if there is one, makes its vectors.
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,7 @@ class Encoded:
     shared: tuple[int, ...]
     given: tuple[int, ...]
     wanted: tuple[int, ...]
+    key: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.shared) + len(self.given) + len(self.wanted)
@@ -33,7 +35,7 @@ def encoded(tokenizer: PlainTokenizer, pair: Pair) -> Encoded:
     # With a single option, every token is a fork.
     forks = Forks(tokenizer.encode, pair.prompt.text, [Choice([pair.continuation])]).wanted
     shared = tuple(chain(*tokenizer.shared(pair.prompt.shared)))
-    return Encoded(shared, next(iter(forks)), tuple(chain(*forks.values())))
+    return Encoded(shared, next(iter(forks)), tuple(chain(*forks.values())), pair.key)
 
 
 def packs(pairs: Sequence[Encoded], tokens: int) -> Iterator[list[Encoded]]:

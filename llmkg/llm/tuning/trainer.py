@@ -11,7 +11,7 @@ from pathlib import Path
 from llmkg.errors import InputError
 from llmkg.folders import digest
 from llmkg.llm.tuning.checkpoint import CHECKPOINT, Checkpoint
-from llmkg.llm.tuning.learner import Learner
+from llmkg.llm.tuning.learner import Learner, Prefix
 from llmkg.llm.tuning.pairs import Encoded, Pair
 from llmkg.llm.tuning.recipe import Recipe
 from llmkg.progress import Progress, silent
@@ -36,6 +36,8 @@ def tune(
     validation: Sequence[Pair],
     folder: Path,
     *,
+    prefix: Prefix | None = None,
+    about: str = "",
     seconds: float = math.inf,
     dtype: str = "auto",
     device: str = "auto",
@@ -43,15 +45,16 @@ def tune(
 ) -> Tuned:
     """Write a new adapter under `folder`, and change none that is there.
 
-    Called again after an interruption, it goes on from its last checkpoint. Loading, one step and
-    its validation are done however few the seconds.
+    Called again after an interruption, it goes on from its last checkpoint, unless `about` says
+    that the prefix is another. Loading, one step and its validation are done however few the
+    seconds.
     """
     if not (training and validation):
         raise InputError("Tuning needs some pairs to train on and some to validate on.")
     deadline = time.monotonic() + seconds - SAVING
-    learner = Learner(recipe, dtype, device, progress)
+    learner = Learner(recipe, dtype, device, progress, prefix)
     pairs, held = learner.encode(training), learner.encode(validation)
-    mark = Checkpoint.resumed(folder, digest(FORMAT, recipe, [*training], [*validation]))
+    mark = Checkpoint.resumed(folder, digest(FORMAT, recipe, about, [*training], [*validation]))
 
     def check() -> None:
         if (loss := learner.loss(held)) < mark.loss:

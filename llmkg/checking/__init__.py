@@ -1,0 +1,1 @@
+"""Check given facts, and find the errors among a graph's own."""
