@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from llmkg.completion.calibration import Doubles
 from llmkg.completion.checker import TRUE, Cases, Checker, fit_checker
 from llmkg.completion.model import Model, untrained
+from llmkg.completion.ranker import LEARNED
 from llmkg.completion.ranking import Ranking
-from llmkg.completion.training import CASES, Training, telling
+from llmkg.completion.training import CASES, GROUPS, Training, telling
 from llmkg.graph.numbered import Numbered
 
-_GROUPS = 6  # The signals that only count are denied just such a part of a fold at a time.
 _TRAINING = 1.1  # What the folds' clocks have of the time. Signals use under two thirds of theirs.
+_LEAST_LEARNED = 300  # Facts, for embeddings.
 _QUICK_FOLDS, _QUICK_CASES = 10, 3000
 Rows = NDArray[np.intp]
 Applied = Callable[[Model, Numbered], Ranking]
@@ -47,6 +48,10 @@ class Folds:
         lighter = replace(
             preset.embeddings, dimension=preset.audit.dimension, rows=preset.audit.rows
         )
+        if len(graph.facts) < _LEAST_LEARNED:
+            preset = replace(
+                preset, signals=[name for name in preset.signals if name not in LEARNED]
+            )
         count, training = (
             preset.audit.folds,
             replace(training, preset=replace(preset, embeddings=lighter)),
@@ -93,7 +98,7 @@ class Folds:
         rows = rows[np.lexsort(ends.T)]
         for fold in range(len(self.models)):
             own = rows[self.numbers[rows] == fold]
-            yield from (random.permutation(own[n::_GROUPS]) for n in range(min(_GROUPS, len(own))))
+            yield from (random.permutation(own[n::GROUPS]) for n in range(min(GROUPS, len(own))))
 
     def _denied(self, rows: Rows) -> Ranking:
         model = self.models[self.numbers[rows[0]]]

@@ -33,24 +33,22 @@ class Naming:
                 raise
             return self._triple(*tidy)
 
-    def value(self, head: str, relation: str, text: str) -> Value | None:
+    def value(self, head: str, relation: str, text: str) -> Term | None:
         """Give one that the head has, or else one of the relation's kind, if any fits the text."""
         graph, step = self.graph, self.graph.step(Step(relation))
         if not (kinds := self._kinds.get(step // 2)):
             return None
         start, end, is_number = place(text)
-        for node in graph.ends(int(graph.numbers([head])[0]), step).tolist():
-            if isinstance(own := graph.term(node), Value):
-                at, _, is_own_number = place(own.text)
-                # A year or a month holds its days, while 7 is not 7.5.
-                is_within = not is_own_number and start <= at < end and len(text) < len(own.text)
-                if own.text == text or is_within or (is_number and is_own_number and at == start):
-                    return own
-        values = [Value(text, *kind) for kind in kinds]
-        known = [
-            value for value, node in zip(values, graph.numbers(values), strict=True) if node >= 0
-        ]
-        return known[0] if known else values[0] if math.isfinite(start) else None
+        ends = graph.ends(int(graph.numbers([head])[0]), step)
+        for node in ends[graph.values[ends] | graph.amounts[ends]].tolist():
+            at, _, is_own_number = place(own := graph.node(node).id)
+            # A year or a month holds its days, while 7 is not 7.5.
+            is_within = not is_own_number and start <= at < end and len(text) < len(own)
+            if own == text or is_within or (is_number and is_own_number and at == start):
+                return graph.term(node)
+        terms = [Value(text, *kind) if kind[0] else text for kind in kinds]
+        known = [term for term, node in zip(terms, graph.numbers(terms), strict=True) if node >= 0]
+        return known[0] if known else terms[0] if math.isfinite(start) else None
 
     def _triple(self, head: str, relation: str, tail: str) -> Triple:
         head = self._entities.get(head) or self.resolver.entity(head)
@@ -71,12 +69,13 @@ class Naming:
     @cached_property
     def _kinds(self) -> dict[int, list[tuple[str, str]]]:
         """The datatypes and languages of each relation's values, the commonest first."""
-        facts = self.graph.facts[self.graph.values[self.graph.facts[:, 2]]]
+        facts = self.graph.facts[(self.graph.values | self.graph.amounts)[self.graph.facts[:, 2]]]
         own = self.graph.nodes[facts[:, 2]].select(
             "datatype", "language", relation=facts[:, 1].astype(np.int64)
         )
         kinds: dict[int, list[tuple[str, str]]] = {}
         counted = own.group_by(pl.all()).len().sort("len", "datatype", "language", descending=True)
-        for datatype, language, relation, _ in counted.iter_rows():
-            kinds.setdefault(relation, []).append((datatype, language))
+        for datatype, language, relation, count in counted.iter_rows():
+            if datatype or 2 * count > self.graph.sizes[relation]:
+                kinds.setdefault(relation, []).append((datatype, language))
         return kinds

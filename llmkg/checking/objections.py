@@ -14,6 +14,7 @@ from llmkg.completion.reasons import Reasons
 from llmkg.completion.results import Reason
 from llmkg.completion.signal import Pairs, by_relation
 from llmkg.graph.numbered import Ints, Numbered, as_fact
+from llmkg.rules import walking
 from llmkg.rules.constraints import likely, subjects, typed
 from llmkg.rules.counting import applies
 from llmkg.rules.rule import Constraint
@@ -22,7 +23,8 @@ from llmkg.rules.walking import HELD, standing
 _STRICT = 0.05  # With fewer exceptions, a fact that breaks a constraint is no likelier than they.
 _RARE = 0.02  # The share of the nodes in one role that have another, below which that is odd.
 _EXPECTED = 3.0  # Cases. It takes so many to tell that a pattern has far fewer than usual.
-_SHOWN = 3  # Facts.
+_CONFIDENT, _REACHED = 0.5, 100_000  # A chain's least confidence, and the most pairs to list.
+_SHOWN = 3  # Facts, and chains.
 _END = "head", "tail"
 Found = Iterator[tuple[int, Reason]]
 """Each with the place of its pair."""
@@ -50,7 +52,7 @@ class Objections:
 
     def __call__(self, pairs: Pairs) -> list[list[Reason]]:
         found: list[list[Reason]] = [[] for _ in pairs.sources]
-        kinds = self._broken, self._roles, self._exceptions
+        kinds = self._broken, self._rivals, self._roles, self._exceptions
         for each in (self._reversed(pairs), *(kind(own) for kind in kinds for own in pairs.ways)):
             for place, reason in each:
                 found[place].append(reason)
@@ -85,6 +87,28 @@ class Objections:
                 fact = graph.fact(*as_fact(int(ends[place]), step, int(sources[place])))
                 text = f"{self._label(step)} runs one way"
                 yield place, Reason("reversed", (fact,), text, "", size - mutual, size)
+
+    def _rivals(self, pairs: Pairs) -> Found:
+        """A confident chain gives the source another end, where it can have only one."""
+        book, (step, sources, ends) = self.reasons.ranking.book, pairs
+        if not any(limit.is_single for limit in self._limits(step)):
+            return
+        chains, waiting = book.chains(step), self._others(pairs) == 0
+        for number in np.argsort(-chains.confidences, kind="stable")[:_SHOWN].tolist():
+            if chains.confidences[number] < _CONFIDENT or not waiting.any():
+                return
+            body, own = chains.bodies[number], np.unique(sources[waiting])
+            starts, reached = walking.pairs(self.graph.edges, body, own, _REACHED)
+            is_only = np.bincount(starts)[starts] == 1
+            rivals = dict(zip(starts[is_only].tolist(), reached[is_only].tolist(), strict=True))
+            for place in np.flatnonzero(waiting).tolist():
+                source, end = int(sources[place]), int(ends[place])
+                waiting[place] = source not in rivals
+                if rivals.get(source, end) != end:
+                    yield (
+                        place,
+                        self.reasons.of(book.fired(step, number, source, rivals[source]), "rival"),
+                    )
 
     def _roles(self, pairs: Pairs) -> Found:
         """A node that has the step by no other fact may not be the kind of thing to have it."""
@@ -146,7 +170,7 @@ class Objections:
     def _range(self, step: int) -> Iterator[Limit]:
         if step % 2 == 0 and (usual := Range.of(self.graph, step // 2)):
             low, high = (self.graph.labels[node] for node in (usual.low, usual.high))
-            within, text = ~usual.lacks(usual.tails), f"is not far outside {low} to {high}"
+            within, text = ~usual.lacks(usual.tails), f"is from {low} to {high}, or near that"
             reason = Reason(
                 "outlier", (), f"{self._label(step)} {text}", "", int(within.sum()), len(within)
             )

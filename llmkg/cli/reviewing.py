@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -56,7 +55,7 @@ def restore(graph: KnowledgeGraph, runs: Sequence[str], terminal: Terminal) -> N
     undone = graph.undo_apply(*runs)
     restored = f", and restored {undone.restored:,}" * bool(undone.restored)
     message = f"Removed the {counted(undone.removed, 'fact')} of {undone.run}{restored}."
-    terminal.result(asdict(undone), lambda: message)
+    terminal.result(undone._asdict(), lambda: message)
 
 
 def _fix(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None:

@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 Labels = Mapping[str, str]
 Record = Mapping[str, Any]
 Row = tuple[str, str]
-_LEADS = {"rule": "since", "similar": "like", "exception": "but", "role": "but", "shared": "both"}
+_LEADS = {
+    "rule": "since",
+    "similar": "like",
+    "rival": "but",
+    "exception": "but",
+    "role": "but",
+    "shared": "both",
+}
 _SHOWN = 2  # Reasons on either side.
 _TOSS_UP = 0.15  # A probability so near to a half leans, and no more.
 
@@ -49,9 +56,7 @@ def finding(own: Record, labels: Labels) -> list[Row]:
         lead = f"{chance(own['probability'])} that it is true"
         new = fix.get("fact")
         rows = [("fix", f"replace it by {said([new], labels)}" if new else "remove it")]
-        rows += [
-            ("", line) for _, line in reasons(fix.get("evidence", ())[:1], labels)[: bool(new)]
-        ]
+        rows += [("", _reason(reason, labels)) for reason in fix.get("evidence", ())[:1]]
     return [("chance", lead), *reasons(own["evidence"], labels), *rows]
 
 
@@ -106,7 +111,7 @@ def _reason(own: Record, labels: Labels) -> str:
     kind, facts = own["kind"], said(own["facts"], labels)
     if kind == "known":
         return "the graph has it"
-    held = f", holds for {own['support']:,} of {own['pairs']:,}" if "pairs" in own else ""
+    held = f": true for {own['support']:,} of {own['pairs']:,}" if "pairs" in own else ""
     rule = own.get("text", "") + held + f" ({own.get('id')})" * (kind in ("accepted", "refuted"))
     lead = f"{_LEADS.get(kind, 'the graph has')} {facts}" * bool(facts)
     return f"{lead} [{rule}]" if lead and rule else lead or rule

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -60,7 +60,8 @@ class Cases(NamedTuple):
         return cls(each[0].owners, *map(np.concatenate, columns))
 
     def taking(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> Cases:
-        return Cases(self.owners, *(np.asarray(column)[rows] for column in self[1:]))
+        columns: Sequence[Any] = self[1:]
+        return Cases(self.owners, *(column[rows] for column in columns))
 
     @property
     def weights(self) -> Doubles:

@@ -12,7 +12,9 @@ from llmkg.graph.facts import Fact, Node, fact_json, node_json, triple_in
 from llmkg.llm.protocol import Usage
 
 For = Literal["rule", "similar", "known", "accepted"]
-Against = Literal["exception", "constraint", "reversed", "role", "outlier", "refuted", "shared"]
+Against = Literal[
+    "rival", "exception", "constraint", "reversed", "role", "outlier", "refuted", "shared"
+]
 _FOR = get_args(For)
 
 

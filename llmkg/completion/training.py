@@ -28,6 +28,8 @@ from llmkg.rules.mining import Chains, Miner
 
 LEAST_HELD_OUT = 30  # Facts. With fewer, no ranker is fitted.
 CASES = 12_000  # The most true facts, and the most labelled false ones, that fit a checker.
+GROUPS = 6  # The signals that only count are denied such a part of the held-out facts at a time.
+_PLENTY = 5000  # Held-out facts.
 _TABLE = 2**27  # Numbers in all. A very large graph gets shorter vectors.
 _ROUNDS, _ENOUGH = 4, 1000  # A small graph holds facts out again, until it has had so many.
 # The share of the time by which each stage ends.
@@ -79,7 +81,13 @@ class Training:
         if min(len(facts), len(graph.facts)) < LEAST_HELD_OUT:
             return Fitted(untrained(graph, state))
         model, only = self._round(graph, wider, facts, state)
-        found = self._fitted(model, [only])
+        is_early = time.monotonic() < self._by(1 / 3)
+        more = (
+            self._more_cases(graph, wider)
+            if self.negatives and len(facts) < _PLENTY and is_early
+            else []
+        )
+        found = self._fitted(model, [only], more)
         return replace(found, model=found.model.renumbered(graph, self.texts(graph).vectors))
 
     def finish(self) -> None:
@@ -155,7 +163,7 @@ class Training:
         ranking = ranking_of(model, self.texts(wider), self.preset)
         return model, Round.of(ranking, wider.having(facts), self.preset.queries, self._by(_LISTS))
 
-    def _fitted(self, model: Model, rounds: Sequence[Round]) -> Fitted:
+    def _fitted(self, model: Model, rounds: Sequence[Round], more: Sequence[Cases] = ()) -> Fitted:
         self.progress("Fitting the ranker")
         found = fitted(model, rounds, self._by(_RANKER))
         assert found.last
@@ -163,11 +171,25 @@ class Training:
         self.progress("Fitting it to check facts")
         each = [self._cases(own, own is rounds[-1]) for own in rounds]
         cases, last = Cases.joined(each), found.last
-        checker = fit_checker(cases, len(last.held.relations), self._by(_CHECKER))
+        every = Cases.joined([cases, *(own for own in more if own.owners == cases.owners)])
+        checker = fit_checker(every, len(last.held.relations), self._by(_CHECKER))
         whole = replace(last.ranking.model, audition=audition, checker=checker)
         last = replace(last, ranking=replace(last.ranking, model=whole), cases=each[-1])
         accuracy = cases.accuracy(checker.unseen_odds(cases))
         return replace(found, model=whole, last=last, accuracy=accuracy)
+
+    def _more_cases(self, graph: Numbered, wider: Numbered) -> list[Cases]:
+        """Hold some of the graph's own facts out too. Hard negatives need many to be set against."""
+        own = self.afresh(self.minutes / 2, "Holding more facts out")
+        own.folder, own._schedules = self.folder / "more", {**self._schedules}
+        count = min(1 + int(self.preset.held_out * len(graph.facts)), _PLENTY)
+        held = np.random.default_rng(0).permutation(graph.facts)[:count]
+        model, found = own.signals(graph.without(held), ""), []
+        facts = wider.facts_of(graph.having(held))
+        for part in (facts[n::GROUPS] for n in range(min(GROUPS, count))):
+            ranking = ranking_of(model, self.texts(wider.without(part)), self.preset)
+            found.append(Cases.of(ranking.graph, ranking.signals, part, part[:0], GROUPS))
+        return found
 
     def _cases(self, round: Round, is_last: bool) -> Cases:
         graph, held = round.ranking.graph, round.held

@@ -200,14 +200,18 @@ class Numbered:
 
     @cached_property
     def amounts(self) -> NDArray[np.bool_]:
-        """Which nodes are numbers or dates."""
-        return np.isfinite(self.magnitudes)
+        """Which nodes are numbers or dates. An edge list has them as entities that head no fact."""
+        found = np.isfinite(self.magnitudes)
+        found[self.facts[:, 0]] = False
+        return found
 
     @cached_property
     def magnitudes(self) -> NDArray[np.float64]:
-        """Each number, and each date in years. Any other node has NaN."""
-        found, keys = np.full(len(self), np.nan), self.nodes["key"].filter(self.values)
-        found[self.values] = [place(key)[0] for key in keys]
+        """Each bare number, and each date in years. Any other node has NaN."""
+        key, found = pl.col("key"), np.full(len(self), np.nan)
+        bare = key.str.contains(r"^[-+.]?\d") & (pl.col("label").fill_null(key) == key)
+        rows = self.nodes.with_row_index().filter(bare)
+        found[rows["index"].to_numpy()] = [place(text)[0] for text in rows["key"]]
         return found
 
     @cached_property

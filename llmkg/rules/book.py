@@ -77,6 +77,14 @@ class Rulebook:
         )
         return [sorted(own, key=lambda firing: -firing.confidence)[:most] for own in telling]
 
+    def fired(self, step: int, number: int, source: int, target: int) -> Firing:
+        """Ground one of a step's chains, which leads from a source to a target."""
+        chains = self.chains(step)
+        body, support, pairs = chains.bodies[number], chains.supports[number], chains.pairs[number]
+        nodes = grounding(self.graph.edges, body, source, target).tolist()
+        facts = [*map(as_fact, nodes, body.tolist(), nodes[1:])][:: -1 if step % 2 else 1]
+        return Firing(chain_rule(self.graph, step, body.tolist()), int(support), int(pairs), facts)
+
     def constant(self, step: int, sources: Ints, targets: Ints, choice: int) -> list[Firing | None]:
         """Give one of `by_peers`' three choices of a rule that gives each source its target."""
         graph, edges = self.graph, self.graph.edges
@@ -123,23 +131,14 @@ class Rulebook:
     def _chained(
         self, step: int, sources: Ints, targets: Ints, most: int, least: float
     ) -> list[list[Firing]]:
-        edges = self.graph.edges
-        bodies, bits = joining(edges, sources, targets, LONGEST)
+        bodies, bits = joining(self.graph.edges, sources, targets, LONGEST)
         chains, rules, found = self._among(step, bodies)
         confidences = chains.confidences[rules]
         order = np.argsort(-confidences, kind="stable")[: np.count_nonzero(confidences >= least)]
         rules, bits = rules[order], bits[found[order]]
-
-        def fired(number: int, source: int, target: int) -> Firing:
-            body = chains.bodies[number]
-            nodes = grounding(edges, body, source, target).tolist()
-            facts = [*map(as_fact, nodes, body.tolist(), nodes[1:])][:: -1 if step % 2 else 1]
-            counts = int(chains.supports[number]), int(chains.pairs[number])
-            return Firing(chain_rule(self.graph, step, body.tolist()), *counts, facts)
-
         return [
             [
-                fired(number, *pair)
+                self.fired(step, number, *pair)
                 for number in rules[bits >> np.uint64(place) & ONE != NONE][:most]
             ]
             for place, pair in enumerate(zip(sources.tolist(), targets.tolist(), strict=True))

@@ -26,7 +26,7 @@ def rows(errors=False):
     if errors:
         right = [(*MOVED[:2], "Oslo"), TURNED[::-1], (*RICH[:2], 54_620)]
         facts = [fact for fact in facts if fact not in right] + [MOVED, TURNED, RICH]
-        facts += [(TWIN, "works at", "Cobalt"), (TWIN, "mentors", PEOPLE[0])]
+        facts += [(TWIN, "works at", "Cobalt"), (TWIN, "plays", "chess")]
     kinds = {"Person": [*PEOPLE, *[TWIN] * errors], "Town": TOWNS, "Firm": FIRMS}
     entities = [{"id": id, "type": kind} for kind, ids in kinds.items() for id in ids]
     return entities + [{"head": h, "relation": r, "tail": t, "source": "hr"} for h, r, t in facts]

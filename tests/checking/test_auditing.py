@@ -18,7 +18,7 @@ from llmkg.graph.numbered import Numbered
 from llmkg.graph.store.writing import StoreWriter
 from llmkg.review.items import triple_of
 from tests.checking import staff
-from tests.checking.staff import MOVED, PEOPLE, RICH, TURNED, TWIN
+from tests.checking.staff import MOVED, RICH, TURNED, TWIN
 from tests.review.firms import content
 
 PAID = *RICH[:2], Value(str(RICH[2]), "integer")
@@ -93,7 +93,7 @@ def test_fixes_are_previewed_written_and_taken_back_exactly(audited):
     }
     assert not {MOVED, TURNED, (*RICH[:2], str(RICH[2]))} & facts.keys()
     assert {(*MOVED[:2], "Oslo"), TURNED[::-1]} <= facts.keys()
-    assert "(from hr)" in facts["Björn Novak", "mentors", PEOPLE[0]]["source"]
+    assert "(from hr)" in facts["Björn Novak", "plays", "chess"]["source"]
     assert facts["Björn Novak", "works at", "Cobalt"]["source"] == "hr"
     assert not audited.fix(write=True).items
     assert audited.undo_apply() == (done.run, 3, 5)
@@ -147,7 +147,7 @@ def test_a_file_is_never_changed(tmp_path, counting):
 )
 def test_a_duplicate_takes_a_like_name_and_facts_that_agree(graph_file, name, facts, is_found):
     graph = llmkg.open(
-        graph_file([f"new|{fact}" for fact in facts], [*staff.rows(), {"id": "new", "label": name}])
+        graph_file([f"new|{fact}" for fact in facts], [{"id": "new", "name": name}, *staff.rows()])
     )
     found = duplicates(graph.predictor().numbered, graph.graph.names())
     assert len(found) == is_found

@@ -77,7 +77,7 @@ def test_a_tiny_graph_gives_a_probability_and_says_how_little_it_means(graph_fil
     ("claim", "is_true", "kind"),
     [
         (("Ana Abbot", "lives in", "Lyon"), True, "rule"),
-        (("Ana Abbot", "lives in", "Riga"), False, "exception"),
+        (("Ana Abbot", "lives in", "Riga"), False, "rival"),
         (("Ana Novak", "works at", "Acme"), False, "constraint"),
         (("Oslo", "works at", "Acme"), False, "constraint"),
         ((PEOPLE[33], "mentors", PEOPLE[1]), False, "reversed"),

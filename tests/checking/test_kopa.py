@@ -48,7 +48,7 @@ def adapter_of(store):
 
 def test_the_score_is_the_logit_gap_that_plain_peft_gives(tuned, preset):
     graph = llmkg.open(tuned, preset=preset, adapter="kopa", dtype="float32")
-    claims = [(f"person{n}", "speaks", f"firm{n % 12}") for n in range(24)]  # Several passes.
+    claims = [(f"town{n}", "speaks", f"firm{n % 12}") for n in range(24)]  # Several passes.
     found = [*graph.check_each(claims)]
     judge = graph.predictor().kopa(graph.predictor().names).judge
     base = transformers.AutoModelForCausalLM.from_pretrained(SMALLEST, dtype=torch.float32)

@@ -51,7 +51,7 @@ def test_a_loaded_database_is_audited_fixed_and_restored_as_a_store_is(database,
             accept_all(own)
             own.fix(write=True)
         assert graph.info().facts == store.info().facts == len(before) - 2
-        assert graph.check("Björn Novak", "mentors", "Ana Abbot").known
+        assert graph.check("Björn Novak", "plays", "chess").known
         assert graph.undo_apply()[1:] == store.undo_apply()[1:] == (3, 5)
         assert content(graph) == before
 
