@@ -189,7 +189,7 @@ class Demonstrating:
 
 
 def _table(scores, relations, valid, truths):
-    """Each judge gets a threshold for each relation from the valid cases. Differences are paired."""
+    """Each judge gets a threshold for each relation from the valid cases. Gaps are paired."""
     marks, count = np.eye(relations.max() + 1)[relations], len(valid)
 
     def right(*columns):

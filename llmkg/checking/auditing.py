@@ -1,6 +1,7 @@
 """Find the facts of a graph that are most likely wrong, and say what might be right."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,12 +10,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from llmkg.checking.duplicates import Duplicate, duplicates
 from llmkg.checking.examiner import Examiner
 from llmkg.checking.folds import Folds
 from llmkg.checking.inspector import Inspector
+from llmkg.checking.objections import Objections
 from llmkg.completion.calibration import Doubles
 from llmkg.completion.completer import Completer
 from llmkg.completion.model import untrained
@@ -22,7 +25,7 @@ from llmkg.completion.results import Reason
 from llmkg.completion.trainer import Trainer
 from llmkg.errors import InputError, check_minutes
 from llmkg.graph.facts import Fact, fact_json, node_json, triple_in
-from llmkg.graph.numbered import Ints
+from llmkg.graph.numbered import Ints, both_ways
 from llmkg.review.items import FINDINGS, id_of, said, triple_of
 from llmkg.review.queue import Item
 
@@ -37,6 +40,7 @@ class Audited:
     findings: Sequence[Item]  # The likeliest error first. None has been decided on.
     facts: int
     finished: bool  # Otherwise the time ran out, and the signals were trained less.
+    truncated: bool  # There are more findings than were asked for.
 
 
 @dataclass(frozen=True)
@@ -64,13 +68,17 @@ class Audit:
         decided = {item.id: item for item in earlier if item.status != "pending"}
         errors = self._errors(top, [item for item in decided.values() if item.kind == "error"])
         own.models.progress("Looking for duplicate entities")
-        twins = map(self._duplicate, duplicates(graph, own.graph.names()))
-        found = [*errors, *islice((item for item in twins if item.id not in decided), top)]
+        every = map(self._duplicate, duplicates(graph, own.graph.names()))
+        twins = [*islice((item for item in every if item.id not in decided), top + 1)]
+        found = [*errors[:top], *twins[:top]]
         own.queue.propose(found, [item.id for item in earlier])
         findings = own.queue.named(item.id for item in found)
-        return Audited(findings, len(graph.facts), not self.folds.is_cut)
+        return Audited(
+            findings, len(graph.facts), not self.folds.is_cut, bool(errors[top:] or twins[top:])
+        )
 
     def _errors(self, top: int, decided: Sequence[Item]) -> list[Item]:
+        """Give one more than `top`, if there is one."""
         graph, own, folds = self.inspector.graph, self.inspector.predictor, self.folds
         own.models.progress(f"Judging {len(graph.facts):,} facts")
         checker, odds = folds.judged()
@@ -79,10 +87,13 @@ class Audit:
         settled = graph.numbered([triple_of(item.details["fact"]) for item in decided])
         is_open = ~graph.having(settled[(settled >= 0).all(1)]).holds(graph.facts)
         rows = _worst(odds, ceilings)
-        rows = rows[is_open[rows]][: _SECOND_LOOK * top]
+        rows = rows[is_open[rows]][: _SECOND_LOOK * max(top, LEAST_FINDINGS)]
         odds, reverses = folds.again(checker, rows)
         chances = np.minimum(expit(odds), ceilings[rows])
-        places = (order := _worst(odds, ceilings[rows]))[chances[order] < _DOUBTFUL][:top]
+        places = (order := _worst(odds, ceilings[rows]))[chances[order] < _DOUBTFUL]
+        places = places[~_spared(examiner.objections, graph.facts[rows[places]], odds[places])][
+            : top + 1
+        ]
         facts = graph.facts[rows[places]]
         if not len(facts):
             return []
@@ -167,5 +178,17 @@ class Audit:
         return Item(id_of("d", (one, "", other)), "duplicate", text, found.probability, details)
 
 
-def _worst(odds: Doubles, ceilings: Doubles) -> np.ndarray:
+def _spared(objections: Objections, facts: Ints, odds: Doubles) -> NDArray[np.bool_]:
+    """Where the several values of a source all look wrong only as rivals, the likeliest stays."""
+    rivals, spared = defaultdict(list), np.zeros(len(facts), bool)
+    for place, (source, step, _) in enumerate(both_ways(facts).tolist()):
+        if objections.is_single(step):
+            rivals[source, step].append(place % len(facts))
+    for query, own in rivals.items():
+        if own[1:] and len(own) == len(objections.graph.ends(*query)):
+            spared[own[odds[own].argmax()]] = True
+    return spared
+
+
+def _worst(odds: Doubles, ceilings: Doubles) -> NDArray[np.intp]:
     return np.lexsort((odds, np.minimum(expit(odds), ceilings)))

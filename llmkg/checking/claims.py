@@ -11,29 +11,38 @@ import numpy as np
 
 from llmkg.checking.naming import Naming
 from llmkg.completion.counts import TypeSignal
+from llmkg.completion.demonstrations import about
 from llmkg.errors import InputError
 from llmkg.graph.facts import Relation, Term, Triple, Value
 from llmkg.graph.wording import wording_of
 from llmkg.llm.asking import Asker
 from llmkg.llm.prompts import short
-from llmkg.qa.affinity import Affinity, Lexicon
+from llmkg.qa.affinity import UNRELATED, Affinity, Lexicon
 from llmkg.qa.drafting.amounts import amounts, overlap, overlaps
+from llmkg.qa.linking.english import FUNCTION, stem
 from llmkg.qa.linking.linker import Linker
 from llmkg.qa.linking.text import words_of
+from llmkg.review.items import said
 
 LONGEST = 1000  # Characters.
 _HOW = "Say one thing about two, or give HEAD RELATION TAIL."
 _NOT = re.compile(
-    r"\b(not|never|no|cannot|neither|nor|false|untrue)\b|n['\u2019]t\b", re.IGNORECASE
+    r"\b(not|never|no longer|cannot|false|untrue|(is|was|are|were|does|do|did|has|have)nt)\b"
+    r"|n['\u2019]t\b",
+    re.IGNORECASE,
 )
-_COMPARES = re.compile(
-    r"\b(than|before|after|since|until|between|over|under|above|below|at (least|most)|only)\b",
+# With one of these, a claim does not state a fact itself. The last group qualifies a value.
+_HEDGES = re.compile(
+    r"\b(than|only|no|neither|nor|if|unless|might|outside|near|without|almost|nearly)\b"
+    r"|\b(before|after|since|until|between|over|under|above|below|least|most|twice|double|half"
+    r"|times|about|around|roughly)\b",
     re.IGNORECASE,
 )
 _DOUBT = 1.0  # A name's matches that score so close to its best one are all possible.
 _OFFERED = 4  # Relations, each of which the model is shown in both directions.
 _FIT, _ORDER = 0.06, 0.03  # What roles that fit and the words' order add to a similarity.
 _PRIOR, _RELUCTANCE = 2.0, -1.0  # Added to the model's scores: for that, and for "none".
+_CLOSE, _MISFIT = 1.5, -3.5  # Of `Reading.fit`.
 _NONE = "none of these"
 _RELATED = 0.45  # The least similarity that will do with no model.
 
@@ -48,6 +57,8 @@ class Reading(NamedTuple):
     score: float
     triple: Triple
     sentence: str
+    fit: float  # How usual it is for such nodes to have the relation, as a logarithm.
+    namesakes: list[str]  # That suit it about as well as each other.
 
 
 class Claim(NamedTuple):
@@ -69,19 +80,44 @@ class Claims:
         first, second = ends = self._ends(claim)
         bounds = 0, first.span.start, first.span.stop, second.span.start, second.span.stop, None
         before, _, between, _, after = (claim[start:stop] for start, stop in pairwise(bounds))
-        words, around = (
-            f"{before} {between} {after}",
-            [_NOT.sub("", own) for own in (before, between, after)],
-        )
+        around = [_NOT.sub("", own) for own in (before, between, after)]
         affirmed = f"{around[0]}{first.text}{around[1]}{second.text}{around[2]}"
-        triple = self._chosen(affirmed, self.lexicon.compare(" X ".join(around)), ends)
-        label = self.relations[triple[1]].label.lower()
-        for word in {found[0].lower() for found in _COMPARES.finditer(words)} - {*label.split()}:
-            if isinstance(triple[2], Value) or word == "only":
+        reading = self._chosen(affirmed, self.lexicon.compare(rest := " X ".join(around)), ends)
+        self._refuse_doubtful(reading, rest, ends)
+        label = self.relations[reading.triple[1]].label
+        denials = len(_NOT.findall(f"{before} {between} {after}")) - len(_NOT.findall(label))
+        return Claim(reading.triple, denials % 2 == 1)
+
+    def _refuse_doubtful(self, reading: Reading, rest: str, ends: list[End]) -> None:
+        """A verdict on a fact that the claim did not state is worse than none."""
+        graph, (head, relation, tail) = self.naming.graph, reading.triple
+        label = self.relations[relation].label
+        own, has_value = {*words_of(label)}, any(isinstance(end.terms[0], Value) for end in ends)
+        for found in _HEDGES.finditer(rest):
+            if found[0].lower() not in own and (found[1] or has_value):
+                raise InputError(f"With {found[0]!r}, that is not one plain fact. Try `llmkg ask`.")
+        if {word for word in words_of(rest) if word[0].isdigit()} - own:
+            raise InputError("Write a number as 1234.5, and a date as 2012-04-17 or 17 April 2012.")
+        if reading.namesakes:
+            ids = ", ".join(map(repr, reading.namesakes[:5]))
+            raise InputError(
+                f"That may be about any of {ids}. Give HEAD RELATION TAIL, with an id."
+            )
+        if reading.fit < _MISFIT:
+            one, other = graph.numbers([head, tail]).tolist()
+            links = (
+                f
+                for f in about(graph, one)
+                if other in f[::2] and graph.relations[f[1]] != relation
+            )
+            known = [
+                said(graph.fact(*f), self.relations[graph.relations[f[1]]].label) for f in links
+            ]
+            if known or not {*map(stem, own - FUNCTION)} & {*map(stem, words_of(rest))}:
+                instead = f" The graph has {known[0]}." if known else ""
                 raise InputError(
-                    f"With {word!r}, that is more than one fact. `llmkg ask` takes it."
+                    f"The nearest relation, {label!r}, is not said of such things.{instead}"
                 )
-        return Claim(triple, (len(_NOT.findall(words)) - len(_NOT.findall(label))) % 2 == 1)
 
     def _ends(self, claim: str) -> list[End]:
         linking, found = self.linker.link(claim), list[End]()
@@ -89,7 +125,9 @@ class Claims:
             is_name = any(
                 overlap(own.span, m.span) and len(m.span) > len(own.span) for m in linking.mentions
             )
-            if not (is_name or own.in_words or own.until):
+            if own.until and not is_name:
+                raise InputError("A period is not one plain fact. Try `llmkg ask`.")
+            if not (is_name or own.in_words):
                 same = [
                     m for each in linking.mentions if each.span == own.span for m in each.matches
                 ]
@@ -107,6 +145,12 @@ class Claims:
                 best = mention.matches[0].score
                 terms = tuple(m.term for m in mention.matches if m.score > best - _DOUBT)
                 found.append(End(mention.span, mention.text, terms))
+        for name in linking.unknown:  # Beside a likelier name, the linker may doubt a plain one.
+            if (terms := tuple(self.linker.named(name))) and name in claim:
+                span = range(start := claim.index(name), start + len(name))
+                found += [End(span, name, terms)] * (
+                    not overlaps(span, (end.span for end in found))
+                )
         unknown = [
             name
             for name in linking.unknown
@@ -125,11 +169,11 @@ class Claims:
             raise InputError(cause)
         return sorted(found, key=lambda end: end.span.start)
 
-    def _chosen(self, claim: str, affinity: Affinity, ends: list[End]) -> Triple:
+    def _chosen(self, claim: str, affinity: Affinity, ends: list[End]) -> Reading:
         readings = sorted(self._readings(affinity, ends), key=lambda reading: -reading.score)
         for reading in readings:
             if words_of(reading.sentence) == words_of(claim):
-                return reading.triple
+                return reading
         leading = [*dict.fromkeys(reading.triple[1] for reading in readings)][:_OFFERED]
         offered = [reading for reading in readings if reading.triple[1] in leading]
         if offered and self.asker:
@@ -137,9 +181,13 @@ class Claims:
             scores = self.asker.lettered("claim", options, claim=claim)
             priors = [_PRIOR * (reading.score - offered[0].score) for reading in offered]
             if (place := int(np.argmax(np.add(scores, [*priors, _RELUCTANCE])))) < len(offered):
-                return offered[place].triple
-        elif offered and affinity.by_word[leading[0]].max() >= _RELATED:
-            return offered[0].triple
+                return offered[place]
+        elif (
+            offered
+            and (words := affinity.by_word[leading[0]]).max() >= _RELATED
+            and words.min() >= UNRELATED
+        ):
+            return offered[0]
         near = ", ".join(repr(self.relations[id].label) for id in leading)
         raise InputError(
             f"No relation of the graph clearly says that of {ends[0].text} and {ends[1].text}."
@@ -166,11 +214,21 @@ class Claims:
                 # "A is the budget of B" has the tail first, and "B's budget is A" the head.
                 in_order = wording.grammar != "noun" and one is ends[0]
                 score = affinity.promise([id]) + _FIT * fit + _ORDER * in_order
-                yield Reading(score, (head, id, tail), wording.sentence(one.text, other.text))
+                close = [own[1:] for own in fits if own[0] > fit - _CLOSE]
+                ids = (
+                    {end for end in side if isinstance(end, str)}
+                    for side in zip(*close, strict=True)
+                )
+                namesakes = [id for side in ids if len(side) > 1 for id in sorted(side)]
+                sentence = wording.sentence(one.text, other.text)
+                yield Reading(score, (head, id, tail), sentence, fit, namesakes)
 
     def _fit(self, step: int, term: Term) -> float:
-        [node] = nodes = self.naming.graph.numbers([term])
-        return float(np.log(self._types.fit(step, nodes)[0, 0] + 0.01)) if node >= 0 else 0.0
+        graph = self.naming.graph
+        [node] = nodes = graph.numbers([term])
+        if node < 0 or graph.amounts[node]:
+            return 0.0
+        return float(np.log(self._types.fit(step, nodes)[0, 0] + 0.01))
 
     @cached_property
     def _types(self) -> TypeSignal:

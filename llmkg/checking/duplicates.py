@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from rapidfuzz import fuzz
+from rapidfuzz.distance import OSA
 from scipy.special import expit
 
 from llmkg.graph.numbered import Numbered, as_fact
 from llmkg.qa.linking.text import is_numeral, key_of, words_of
 
-_NEAR = 88  # Of 100.
+_LONG = 6  # Characters. One slip makes a shorter name another.
 _WINDOW = 3  # Names that follow one in sorted order, forwards and backwards, are compared with it.
 _CROWD = 12  # A name that more entities have tells nothing.
 # Log-odds. Equal labels are often meant, while two spellings of one name seldom are.
 _RESPELLED, _SAME, _SIMILAR = 1.0, -1.5, -3.0
-_DESCRIBED_APART, _AT_ODDS, _APART = -2.5, -4.0, -0.7
+_DESCRIBED_APART, _AT_ODDS, _APART = -2.5, -4.0, -9.0  # The last is for sharing no fact.
 _SHARED, _ALL_SHARED = 3.0, 5.5  # The most that one relation adds, and all of them.
 _SINGLE = 0.9  # The share of a step's sources with one end, from which two ends are at odds.
+_DOUBT = 8  # Imagined facts that agree. One or two that differ may only have been split up.
 _SHOWN = 3
 
 
@@ -46,18 +47,17 @@ def duplicates(graph: Numbered, names: pl.DataFrame) -> list[Duplicate]:
         if not mine or any(kept in ends for ends in mine.values()):
             continue
         odds += _DESCRIBED_APART * bool(told[spare] and told[kept] and told[spare] != told[kept])
-        agreement, shared = 0.0, []
+        agreement, shared, met, comparable = 0.0, [], 0, 0
         for step in sorted(mine.keys() & theirs.keys()):
-            if not (both := sorted(mine[step] & theirs[step])):
-                odds += _AT_ODDS if single[step] else _APART
-                continue
-            rarest = min(both, key=lambda end: sizes[graph.fan(end, step ^ 1)])
-            rarity = log(len(graph.fans_of(step)) / (sizes[graph.fan(rarest, step ^ 1)] - 1))
-            agreement += min(rarity, _SHARED) * (
-                overlap := len(both) / min(len(mine[step]), len(theirs[step]))
-            )
-            odds += _APART * (1 - overlap)
-            shared.append(as_fact(spare, step, rarest))
+            both = sorted(mine[step] & theirs[step])
+            met, comparable = met + len(both), comparable + min(len(mine[step]), len(theirs[step]))
+            odds += _AT_ODDS * (single[step] and not both)
+            if both:
+                rarest = min(both, key=lambda end: sizes[graph.fan(end, step ^ 1)])
+                rarity = log(len(graph.fans_of(step)) / (sizes[graph.fan(rarest, step ^ 1)] - 1))
+                agreement += min(rarity, _SHARED)
+                shared.append(as_fact(spare, step, rarest))
+        odds += _APART * (comparable - met) / (comparable + _DOUBT)
         if (odds := odds + min(agreement, _ALL_SHARED)) > 0:
             found.append(Duplicate(spare, kept, float(expit(odds)), shared[:_SHOWN]))
     return sorted(found, key=lambda each: (-each.probability, each.spare, each.kept))
@@ -98,7 +98,11 @@ def _neighbours(keys: list[str]) -> Iterator[tuple[str, str]]:
     for ordered in (sorted(keys), sorted(keys, key=lambda key: key[::-1])):
         for gap in range(1, _WINDOW + 1):
             pairs = zip(ordered, ordered[gap:], strict=False)
-            yield from (pair for pair in pairs if fuzz.ratio(*pair, score_cutoff=_NEAR))
+            yield from (
+                pair
+                for pair in pairs
+                if len(pair[0]) >= _LONG and OSA.distance(*pair, score_cutoff=1) == 1
+            )
 
 
 def _ends(graph: Numbered, node: int) -> dict[int, set[int]]:

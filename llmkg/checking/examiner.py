@@ -68,7 +68,11 @@ class Examiner:
             pairs = Pairs.of(facts[rows])
             both = zip(self.objections.reasons(pairs), self.objections(pairs), strict=True)
             for row, (speaking_for, against) in zip(rows.tolist(), both, strict=True):
-                found[row] = (*speaking_for, *against)
+                at_odds = [reason.facts for reason in against]
+                found[row] = (
+                    *(own for own in speaking_for if own.facts not in at_odds or own.id),
+                    *against,
+                )
         return found
 
     def _notes(self, fact: list[int], is_unasked: bool) -> tuple[str, ...]:
@@ -76,5 +80,10 @@ class Examiner:
         vectors, labels = vectors_among(ranking.signals), ranking.graph.labels
         new = [labels[node] for node in fact[::2] if vectors and not vectors.learned[node]]
         notes = [f"{label} has no embedding, so the other signals judged." for label in new]
+        notes += [
+            f"{labels[n]} has no facts."
+            for n in fact[::2]
+            if not (ranking.graph.degrees[n] or ranking.graph.amounts[n])
+        ]
         notes += ["The adapter lacks an embedding for this, and was not asked."] * is_unasked
         return *notes, *self.caveats

@@ -26,9 +26,11 @@ from llmkg.graph.batch import Batch, frame_of
 from llmkg.graph.facts import Triple
 from llmkg.graph.numbered import Ints, Numbered
 from llmkg.llm.asking import Asker
+from llmkg.llm.models import Models
 from llmkg.llm.protocol import Usage
 from llmkg.qa.affinity import Lexicon
 from llmkg.qa.linking.linker import Linker
+from llmkg.review.fixing import merged
 from llmkg.review.items import refuted, reviewed_constraints, triple_of
 from llmkg.review.queue import Item
 from llmkg.sqlite import stamp_of
@@ -43,7 +45,8 @@ class Inspector:
         self.predictor, self.graph = predictor, predictor.numbered
         self._is_adapted = adapted and not predictor.models.settings.no_llm
         self.naming = Naming(self.graph, predictor.resolver)
-        self._examiner_at = lru_cache(1)(lambda *stamps: self.examiner(self.model, self.graph))
+        self._examiner_at = lru_cache(2)(lambda read, *stamps: self._examiner(self.graph, read))
+        self._merged_at: Callable[[int], dict[str, str]] = lru_cache(1)(self._merged)
         self._decided_at: Callable[[int], dict[Triple, Item]] = lru_cache(1)(self._decided)
 
     @property
@@ -57,7 +60,7 @@ class Inspector:
         began, before = time.perf_counter(), self._asker.model.usage
         read = [*map(self._read, claims)]
         triples = [each.triple for each in read if isinstance(each, Claim)]
-        verdicts, cost = self.verdicts(triples)
+        verdicts, cost = self.verdicts(triples, any(isinstance(own, str) for own in claims))
         cost = replace(cost + self._asker.model.usage - before, seconds=time.perf_counter() - began)
         each, usage = iter(verdicts), cost / len(claims)
         return [
@@ -83,8 +86,14 @@ class Inspector:
         asker = None if own.models.settings.no_llm else self._asker
         return Claims(self.naming, relations, Linker(own.graph, own.workspace), lexicon, asker)
 
-    def verdicts(self, triples: Sequence[Triple]) -> tuple[list[Verdict], Usage]:
-        own = self.predictor
+    def verdicts(
+        self, triples: Sequence[Triple], were_read: bool = False
+    ) -> tuple[list[Verdict], Usage]:
+        """If they `were_read` from sentences, a model that is named was for that."""
+        own, into = self.predictor, self._merged_at(self.predictor.queue.stamp)
+        triples = [
+            (into.get(h, h), r, into.get(t, t) if isinstance(t, str) else t) for h, r, t in triples
+        ]
         decided, facts = self._decided_at(own.queue.stamp), self.graph.numbered(triples)
         is_named = facts.min(1) >= 0
         is_held = is_named & self.graph.holds(facts.clip(0))
@@ -101,23 +110,24 @@ class Inspector:
                 own.queue.stamp,
                 located(own.workspace, "", False),
             )
-            examiner = (
-                self._examiner_at(*stamps)
-                if graph is self.graph
-                else self.examiner(self.model, graph)
-            )
+            if graph is self.graph:
+                examiner = self._examiner_at(were_read, *stamps)
+            else:
+                examiner = self._examiner(graph, were_read)
             before = examiner.usage
             verdicts = examiner.verdicts(graph.numbered([triples[place] for place in rest]))
             found |= zip(rest, verdicts, strict=True)
             cost = examiner.usage - before
         return [found[place] for place in range(len(triples))], cost
 
-    def examiner(self, model: Model, graph: Numbered) -> Examiner:
-        own, objections = self.predictor, self.objections(self.predictor.applied(model, graph))
+    def _examiner(self, graph: Numbered, were_read: bool) -> Examiner:
+        own, model = self.predictor, self.model
+        objections = self.objections(own.applied(model, graph))
         kopa = own.kopa(objections.reasons.names) if self._is_adapted else None
-        is_asked = kopa and (
-            kopa.card.validation.weight or own.is_worded or own.models.settings.adapter
-        )
+        is_wanted = own.wants_kopa or own.models.settings.adapter
+        if kopa and were_read and not is_wanted:
+            kopa = replace(kopa, models=Models(replace(own.models.settings, model="", base_url="")))
+        is_asked = kopa and (is_wanted or kopa.card.validation.weight or kopa.models.is_named)
         return Examiner(
             objections, kopa if is_asked else None, own.preset.kopa.alone, self._caveats(model)
         )
@@ -148,6 +158,14 @@ class Inspector:
         new = Numbered.read([Batch(frame_of(triples))]) if triples else None
         return self.graph.widened(new) if new else self.graph
 
+    def _merged(self, stamp: int) -> dict[str, str]:
+        """Give the entity that has taken each spare one's facts."""
+        into, _ = merged(self.predictor.queue.items("duplicate", "accepted"))
+        pairs = ((pair, self.graph.numbers(pair)) for pair in into.items())
+        return dict(
+            pair for pair, own in pairs if own.min() >= 0 and not self.graph.degrees[own[0]]
+        )
+
     def _decided(self, stamp: int) -> dict[Triple, Item]:
         queue = self.predictor.queue
         items = *queue.items("fact", "accepted"), *refuted(queue)
@@ -160,5 +178,6 @@ class Inspector:
         evidence = [Reason("known", (fact,))] * is_held
         if item:
             last = [each for each in item.decisions if each.status and not each.undone_at][-1]
-            evidence.append(Reason("accepted" if is_true else "refuted", (), last.text, item.id))
+            text = f"reviewed as {str(is_true).lower()}: the {item.kind} was {last.text}"
+            evidence.append(Reason("accepted" if is_true else "refuted", (), text, item.id))
         return Verdict(fact, float(is_true), tuple(evidence), is_held)

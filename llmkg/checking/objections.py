@@ -15,6 +15,7 @@ from llmkg.completion.results import Reason
 from llmkg.completion.signal import Pairs, by_relation
 from llmkg.graph.numbered import Ints, Numbered, as_fact
 from llmkg.rules import walking
+from llmkg.rules.book import Firing
 from llmkg.rules.constraints import likely, subjects, typed
 from llmkg.rules.counting import applies
 from llmkg.rules.rule import Constraint
@@ -66,7 +67,13 @@ class Objections:
                 for limit in self._limits(pairs.step):
                     own = rows[limit.breaks(pairs)]
                     most[own] = most[own].clip(max=limit.ceiling)
+                for place, firing in self._rival_firings(pairs):
+                    if (share := _exceptional(firing.support, firing.pairs)) <= _STRICT:
+                        most[rows[place]] = min(most[rows[place]], share)
         return most
+
+    def is_single(self, step: int) -> bool:
+        return any(limit.is_single for limit in self._limits(step))
 
     def _broken(self, pairs: Pairs) -> Found:
         graph, (step, sources, ends) = self.graph, pairs
@@ -89,9 +96,12 @@ class Objections:
                 yield place, Reason("reversed", (fact,), text, "", size - mutual, size)
 
     def _rivals(self, pairs: Pairs) -> Found:
+        return ((place, self.reasons.of(own, "rival")) for place, own in self._rival_firings(pairs))
+
+    def _rival_firings(self, pairs: Pairs) -> Iterator[tuple[int, Firing]]:
         """A confident chain gives the source another end, where it can have only one."""
         book, (step, sources, ends) = self.reasons.ranking.book, pairs
-        if not any(limit.is_single for limit in self._limits(step)):
+        if not self.is_single(step):
             return
         chains, waiting = book.chains(step), self._others(pairs) == 0
         for number in np.argsort(-chains.confidences, kind="stable")[:_SHOWN].tolist():
@@ -105,10 +115,7 @@ class Objections:
                 source, end = int(sources[place]), int(ends[place])
                 waiting[place] = source not in rivals
                 if rivals.get(source, end) != end:
-                    yield (
-                        place,
-                        self.reasons.of(book.fired(step, number, source, rivals[source]), "rival"),
-                    )
+                    yield place, book.fired(step, number, source, rivals[source])
 
     def _roles(self, pairs: Pairs) -> Found:
         """A node that has the step by no other fact may not be the kind of thing to have it."""
@@ -146,14 +153,21 @@ class Objections:
     @cached_property
     def _limits(self) -> Callable[[int], Sequence[Limit]]:
         graph, each = self.graph, defaultdict(list)
-        for own in sorted({*likely(graph), *self.accepted} - self.rejected, key=repr):
+        # Two things may have one amount by chance.
+        mined = (
+            c
+            for c in likely(graph, True)
+            if c.type or not graph.amounts[graph.sources(graph.step(c.step))].all()
+        )
+        for own in sorted({*mined, *self.accepted} - self.rejected, key=repr):
             if applies(graph, own):
                 each[graph.step(own.step)].append(own)
         return cache(lambda step: [*map(self._constraint, each[step]), *self._range(step)])
 
     def _constraint(self, constraint: Constraint) -> Limit:
-        _, kept, judged = subjects(self.graph, constraint)
-        counts = int(kept.sum()), int(judged.sum())
+        nodes, kept, judged = subjects(self.graph, constraint)
+        facts = self.graph.widths(self.graph.step(constraint.step))[nodes] if constraint.type else 1
+        counts = int(np.sum(kept * facts)), int(np.sum(judged * facts))
 
         def breaks(pairs: Pairs) -> NDArray[np.bool_]:
             if constraint.type is None:
@@ -162,7 +176,7 @@ class Objections:
             return judged & ~kept
 
         reason = Reason("constraint", (), *self.reasons.worded(constraint), *counts)
-        ceiling = share if (share := _exceptional(reason)) <= _STRICT else 1.0
+        ceiling = share if (share := _exceptional(reason.support, reason.pairs)) <= _STRICT else 1.0
         return Limit(
             reason, ceiling * (constraint not in self.accepted), breaks, not constraint.type
         )
@@ -174,8 +188,12 @@ class Objections:
             reason = Reason(
                 "outlier", (), f"{self._label(step)} {text}", "", int(within.sum()), len(within)
             )
-            yield Limit(reason, _exceptional(reason), lambda pairs: usual.lacks(pairs.ends))
+            yield Limit(
+                reason,
+                _exceptional(reason.support, reason.pairs),
+                lambda pairs: usual.lacks(pairs.ends),
+            )
 
 
-def _exceptional(reason: Reason) -> float:
-    return (reason.pairs - reason.support + 1) / (reason.pairs + 2)
+def _exceptional(support: int, pairs: int) -> float:
+    return (pairs - support + 1) / (pairs + 2)

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 
-from llmkg.completion.calibration import Doubles
 from llmkg.graph.numbered import Ints, Numbered
+from llmkg.graph.store.comparing import place
 
 _LEAST = 12  # Values. Fewer have no usual range.
 _EDGE = 0.05  # The share at either end that the usual range leaves out.
 _FAR = 1.5  # Widths of that range. In a bell curve it is over six standard deviations.
+_AHEAD, _LEAST_YEARS = 0.25, 2.0  # A date is far in the future after so many widths and years.
 
 
 @dataclass(frozen=True, slots=True)
 class Range:
-    """Unless some are negative, values compare by their logarithms, as wealth and sizes should."""
+    """Unless some are negative, numbers compare by their logarithms, as wealth and sizes should."""
 
     graph: Numbered
     low: int  # Nodes.
@@ -38,10 +40,14 @@ class Range:
 
     def lacks(self, nodes: Ints) -> NDArray[np.bool_]:
         """A text among amounts is an outlier too."""
-        (low, high), own = self._scaled(np.array([self.low, self.high])), self._scaled(nodes)
-        margin = _FAR * (high - low)
+        (low, high), own = (
+            self.graph.magnitudes[[self.low, self.high]],
+            self.graph.magnitudes[nodes],
+        )
+        if is_date := not place(self.graph.node(self.low).id)[2]:
+            latest = max(high, date.today().year) + _AHEAD * (high - low) + _LEAST_YEARS
+            own = np.where(own > latest, np.inf, own)
+        elif low >= 0:
+            low, high, own = np.arcsinh(low), np.arcsinh(high), np.arcsinh(own)
+        margin = max(_FAR * (high - low), _LEAST_YEARS * is_date)
         return np.asarray(~((low - margin <= own) & (own <= high + margin)))
-
-    def _scaled(self, nodes: Ints) -> Doubles:
-        own = self.graph.magnitudes[nodes]
-        return np.arcsinh(own) if self.graph.magnitudes[self.low] >= 0 else own

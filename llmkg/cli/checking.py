@@ -44,6 +44,7 @@ def audit(options: Namespace, terminal: Terminal) -> None:
         terminal.result(item.to_json(), partial(items.whole, item, labels, 1))
     terminal.note(
         f"{counted(len(found), 'finding')} among {counted(audited.facts, 'fact')}."
+        + " A higher --top gives more." * audited.truncated
         + " `llmkg review start GRAPH` goes through them." * bool(found)
         + " The time ran out, so the signals were trained less." * (not audited.finished)
     )

@@ -37,13 +37,15 @@ def whole(item: Item, labels: Labels, cases: int) -> RenderableType:
     return Group(_title(item), verdicts.grid([*rows, *decisions]), "")
 
 
-def fixed(found: Fixes) -> RenderableType:
+def fixed(found: Fixes, labels: Labels) -> RenderableType:
     lines: list[RenderableType] = []
     for item in found.items:
         removed, added = ((own["item"] == item.id).sum() for own in (found.removed, found.added))
         lines.append(
             Text.assemble(_title(item), (f"  removes {removed:,}, adds {added:,}", "bold"))
         )
+        if added and (new := item.details["correction"].get("fact")):
+            lines.append(text(f"  {verdicts.said([new], labels)}"))
     lines += [text(f"{id}: left out {cause}.", "yellow") for id, cause in found.left_out.items()]
     if not found.items:
         return Group(*lines, "No accepted finding changes anything.")

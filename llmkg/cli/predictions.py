@@ -43,7 +43,9 @@ def trained(found: Trained) -> RenderableType:
             ("The ranker's on those", kopa.ranker, ".1%"),
             ("Both together", kopa.together, ".1%"),
         ]
-        notes += ["It did not help, and is used only with --adapter kopa."] * (not kopa.weight)
+        notes += ["It did not help, and is asked only if you name it or its model."] * (
+            not kopa.weight
+        )
         notes.append(f"adapter: {found.adapter}")
     return Group(text(title, "bold"), figures(rows), *map(text, notes))
 

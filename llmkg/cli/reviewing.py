@@ -62,7 +62,7 @@ def _fix(graph: KnowledgeGraph, options: Namespace, terminal: Terminal) -> None:
     found = graph.fix(*options.ids, write=options.write, replace=not options.remove_only)
     tables = {"removed": found.removed.to_dicts(), "added": found.added.to_dicts()}
     record = {"run": found.run, "written": found.written, **tables, "left_out": found.left_out}
-    terminal.result(record, partial(items.fixed, found))
+    terminal.result(record, partial(items.fixed, found, labels_of(graph)))
 
 
 def show_list(

@@ -40,7 +40,8 @@ def verdict(own: Record, labels: Labels) -> RenderableType:
     claim = "not: " * own["negated"] + said([own["fact"]], labels)
     gains = sorted(own["signals"].items(), key=lambda pair: -abs(pair[1]))
     signals = ", ".join(f"{name} {gain:+.1f}" for name, gain in gains if abs(gain) >= 0.05)
-    rows = [*reasons(own["evidence"], labels), *[("signals", signals)] * bool(signals)]
+    nothing = [("", "No rule and no known fact speaks for it or against it.")]
+    rows = [*(reasons(own["evidence"], labels) or nothing), *[("signals", signals)] * bool(signals)]
     heading = Text.assemble(
         (title, "bold green" if is_true else "bold red"), "  ", text(claim, "bold")
     )
@@ -57,6 +58,8 @@ def finding(own: Record, labels: Labels) -> list[Row]:
         new = fix.get("fact")
         rows = [("fix", f"replace it by {said([new], labels)}" if new else "remove it")]
         rows += [("", _reason(reason, labels)) for reason in fix.get("evidence", ())[:1]]
+    if fix["action"] != "merge" and all(reason["supports"] for reason in own["evidence"]):
+        rows.insert(0, ("against", "no one pattern, but true facts seldom look like it"))
     return [("chance", lead), *reasons(own["evidence"], labels), *rows]
 
 
@@ -64,12 +67,11 @@ def reasons(evidence: Sequence[Record], labels: Labels) -> list[Row]:
     sides = [
         [own for own in evidence if own.get("supports", True) == side] for side in (True, False)
     ]
-    rows = [
+    return [
         ("" if own["kind"] == "shared" else word, _reason(own, labels))
         for word, side in zip(("for", "against"), sides, strict=True)
         for own in side[:_SHOWN]
     ]
-    return rows or [("", "No rule and no known fact speaks for it or against it.")]
 
 
 def said(facts: Sequence[Record], labels: Labels) -> str:

@@ -179,7 +179,7 @@ class Training:
         return replace(found, model=whole, last=last, accuracy=accuracy)
 
     def _more_cases(self, graph: Numbered, wider: Numbered) -> list[Cases]:
-        """Hold some of the graph's own facts out too. Hard negatives need many to be set against."""
+        """Hold some of the graph's own facts out too, to set against hard negatives."""
         own = self.afresh(self.minutes / 2, "Holding more facts out")
         own.folder, own._schedules = self.folder / "more", {**self._schedules}
         count = min(1 + int(self.preset.held_out * len(graph.facts)), _PLENTY)

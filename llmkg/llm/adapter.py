@@ -55,7 +55,8 @@ class Adapter:
 
 def adapter_name(folder: Path) -> str:
     """Name an adapter after its content, so that nothing cached for another is taken for its."""
-    return f"llmkg-{digest(*(checksum(folder / file) for file in (CONFIG, WEIGHTS)))}"
+    files = CONFIG, WEIGHTS, *[PROJECTION] * (folder / PROJECTION).exists()
+    return f"llmkg-{digest(*(checksum(folder / file) for file in files))}"
 
 
 def other_base(adapter: str, base: str, model: str) -> InputError:

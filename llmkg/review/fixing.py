@@ -71,7 +71,7 @@ def planned(graph: Graph, queue: Queue, ids: Sequence[str], replaces: bool, is_o
     errors = [item for item in items if item.kind == "error"]
     merges = [item for item in items if item.kind == "duplicate"]
     left_out = {} if is_own else {item.id: f"the merge, {_FOREIGN}" for item in merges}
-    into, causes = _merged(merges * is_own)
+    into, causes = merged(merges * is_own)
     wrong = _table({item.id: triple_of(item.details["fact"]) for item in errors})
     found = pl.concat([_touched(batch, wrong, causes) for batch in (Batch(), *graph.batches())])
     changing, refused, new = {*found["item"]}, {*rejected_facts(queue)}, {}
@@ -118,7 +118,7 @@ def undo(graph: Graph, writer: Writable, workspace: Path, run: str | None) -> Un
     return Undone(run, removed, restored)
 
 
-def _merged(merges: Sequence[Item]) -> tuple[dict[str, str], dict[str, str]]:
+def merged(merges: Sequence[Item]) -> tuple[dict[str, str], dict[str, str]]:
     """Give the entity that each spare one ends up as, and the item that says so."""
     into, causes = dict[str, str](), dict[str, str]()
     for item in merges:

@@ -16,6 +16,8 @@ from llmkg.rules.paths import grounding, joining
 from llmkg.rules.rule import LONGEST, Rule
 from llmkg.rules.walking import NONE, ONE, WIDTH, Floats, tally_of
 
+_LIFT, _NEARLY = 1.25, 0.9
+
 
 class Firing(NamedTuple):
     """A rule that predicts a fact, with how it does on queries like the one that was asked."""
@@ -89,6 +91,9 @@ class Rulebook:
         """Give one of `by_peers`' three choices of a rule that gives each source its target."""
         graph, edges = self.graph, self.graph.edges
         chosen = constants.by_peers(edges, step, sources, targets, self.vetoes)[2][:, choice]
+        if choice == 0:  # A rule that does no better than the target's own share says nothing.
+            usual = graph.widths(step ^ 1)[targets] / (len(graph.fans_of(step)) + 1)
+            chosen[chosen[:, 1] < np.minimum(_LIFT * usual, _NEARLY) * chosen[:, 2], 0] = -1
         owners, steps = edges.owners[chosen[:, 0]].tolist(), edges.steps[chosen[:, 0]].tolist()
         rows = zip(chosen.tolist(), owners, steps, sources.tolist(), targets.tolist(), strict=True)
         return [

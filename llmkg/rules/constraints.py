@@ -31,15 +31,18 @@ def typed(graph: Numbered, nodes: Ints, type: str) -> Subjects:
     return Subjects(nodes, types.contains(type).to_numpy(), (types.len() > 0).to_numpy())
 
 
-def likely(graph: Numbered) -> Iterator[Constraint]:
-    """Of the types that nearly all of a step's sources have, the rarest says most."""
+def likely(graph: Numbered, by_facts: bool = False) -> Iterator[Constraint]:
+    """Of the types that nearly all of a step's sources have, the rarest says most.
+
+    `by_facts` counts a source once for each of its facts.
+    """
     sizes = dict(graph.types.explode().value_counts().iter_rows())
     for step in range(2 * len(graph.relations)):
         if len(own := graph.fan_sizes[graph.fans_of(step)]) and (own == 1).mean() >= _NEARLY:
             yield Constraint(graph.named(step))
         if not sizes.keys() - {None}:
             continue
-        types = graph.types.gather(graph.sources(step))
+        types = graph.types.gather(np.repeat(graph.sources(step), own if by_facts else 1))
         counts = types.explode().drop_nulls().value_counts().iter_rows()
         least = _NEARLY * np.count_nonzero(types.list.len().to_numpy())
         if usual := [(sizes[type], type) for type, count in counts if count >= least]:

@@ -18,7 +18,7 @@ from llmkg.graph.numbered import Numbered
 from llmkg.graph.store.writing import StoreWriter
 from llmkg.review.items import triple_of
 from tests.checking import staff
-from tests.checking.staff import MOVED, RICH, TURNED, TWIN
+from tests.checking.staff import MOVED, PEOPLE, RICH, TURNED, TWIN
 from tests.review.firms import content
 
 PAID = *RICH[:2], Value(str(RICH[2]), "integer")
@@ -96,6 +96,7 @@ def test_fixes_are_previewed_written_and_taken_back_exactly(audited):
     assert "(from hr)" in facts["Björn Novak", "plays", "chess"]["source"]
     assert facts["Björn Novak", "works at", "Cobalt"]["source"] == "hr"
     assert not audited.fix(write=True).items
+    assert audited.check(TWIN, "lives in", "Porto").known
     assert audited.undo_apply() == (done.run, 3, 5)
     assert content(audited) == before
     with pytest.raises(InputError, match="no changes"):
@@ -126,6 +127,14 @@ def test_the_commands_go_from_a_finding_to_a_fix_and_back(audited, counting, run
     shown = capsys.readouterr().out
     assert all(words in shown for words in ("replace it by", "that they are one", "a preview"))
     assert main(["review", "fix", str(store), "e0000000000"]) == 2
+
+
+def test_of_two_values_the_worse_is_found_and_a_shared_date_is_no_error(graph_file, counting):
+    more = [f"{PEOPLE[5]}|lives in|Riga", "Ida|born|1961-02-11", "Ivo|born|2271-02-11"]
+    graph = llmkg.open(graph_file(more, staff.rows()), preset=counting)
+    assert graph.audit(top=1).truncated
+    graph.audit()
+    assert {*errors(graph)} == {(PEOPLE[5], "lives in", "Riga"), ("Ivo", "born", "2271-02-11")}
 
 
 def test_a_file_is_never_changed(tmp_path, counting):

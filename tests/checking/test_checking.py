@@ -69,7 +69,8 @@ def test_a_tiny_graph_gives_a_probability_and_says_how_little_it_means(graph_fil
     graph = llmkg.open(graph_file(facts, [{"id": "z"}]))
     found = graph.check("z", "r", "a")
     assert 0.05 < found.probability < 0.95
-    assert "too few facts" in found.notes[0]
+    assert found.notes[0] == "z has no facts."
+    assert "too few facts" in found.notes[1]
     assert graph.audit().facts == len(facts)
 
 

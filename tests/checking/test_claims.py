@@ -14,6 +14,7 @@ LYON, PAY = ("Ana Abbot", "lives in", "Lyon"), ("Ana Abbot", "salary", Value("40
         ("Ana Abbot lives in Lyon.", LYON, False, True),
         ("Lyon is where ana abbot lives", LYON, False, True),
         ("Ana Abbot doesn't live in Lyon", LYON, True, False),
+        ("Ana Abbot doesnt live in Lyon", LYON, True, False),
         ("Ana Abbot has a salary of 40,000", PAY, False, True),
         ("Ana Abbot was born on 10 January 1960", None, False, True),
         ("Ana Abbot was not born in 1975", None, True, True),
@@ -38,11 +39,29 @@ def test_a_claim_is_read_as_it_is_worded_whether_true_or_not(
         ("Ana Abbot lives in Timbuktu", "has no 'Timbuktu'"),
         ("Ana Abbot is afraid of Lyon", "No relation"),
         ("Ana Abbot has a salary of more than 40000", "With 'than'"),
+        ("Ana Abbot has a salary of twice 40000", "With 'twice'|No relation"),
+        ("Ana Abbot lives near Lyon", "With 'near'"),
+        ("No doubt Ana Abbot lives in Lyon", "With 'No'|No relation"),
+        ("Ana Abbot refuses to live in Lyon", "No relation"),
+        ("Ana Abbot was born on 10/01/1960", "Write a number|Say one thing"),
+        ("Ana Abbot was born in the 1960s", "A period"),
+        ("Ana Abbot lives in Acme", "The graph has Ana Abbot → works at → Acme"),
     ],
 )
 def test_what_is_not_one_fact_is_refused_with_the_cause(untrained, claim, cause):
     with pytest.raises(InputError, match=cause):
         untrained.check(claim)
+
+
+def test_namesakes_are_told_apart_by_their_roles_or_not_at_all(graph_file):
+    names = {"p1": "Mercury", "e1": "Mercury", "e2": "Lead", "e3": "Lead"}
+    facts = [f"p{n}|orbits|Sun" for n in range(9)] + [f"e{n}|melts at|heat{n}" for n in range(9)]
+    graph = llmkg.open(
+        graph_file(facts, [{"id": id, "name": n} for id, n in names.items()]), no_llm=True
+    )
+    assert graph.check("Mercury orbits Sun").fact.head.id == "p1"
+    with pytest.raises(InputError, match="any of 'e2', 'e3'"):
+        graph.check("Lead melts at heat2")
 
 
 class Meaning(Scripted):

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.completion import towns
@@ -67,12 +68,11 @@ def test_every_task_runs_on_the_servers_and_kopa_scores_as_on_transformers(
     checking = "check", *graph, "--triples", towns.write(tmp_path / "claims.tsv", claims)
     served = run(*checking, "--adapter", trained["adapter"], *server)
     local = run(*checking, "--adapter", "kopa", "--dtype", "float32")
+    gaps = []
     for field in ("kopa", "probability"):
         ours, theirs = ([each[field] for each in own] for own in (served, local))
-        print(
-            f"largest difference in {field}: {max(abs(a - b) for a, b in zip(ours, theirs, strict=True)):.1e}"
-        )
-        assert ours == pytest.approx(theirs, abs=1e-3)
+        gaps.append(np.abs(np.subtract(ours, theirs)).max())
+    assert max(gaps) < 1e-3
     assert max(each["kopa"] for each in served) - min(each["kopa"] for each in served) > 0.01
     assert [each["verdict"] for each in served] == [claim[2] == "tongue3" for claim in claims]
 
@@ -86,3 +86,4 @@ def test_every_task_runs_on_the_servers_and_kopa_scores_as_on_transformers(
     assert completed["usage"]["calls"]
     rules = run("rules", "mine", *graph, *server, "--preset", small)
     assert any("model" in rule["origin"] for rule in rules)
+    print(f"largest difference {max(gaps):.1e}")

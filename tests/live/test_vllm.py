@@ -50,7 +50,7 @@ def likelihoods(model, prefix=None):
     with torch.inference_mode():
         rows = model.get_input_embeddings()(tokens)
         if prefix is not None:  # It follows the shared part.
-            shared, own = rows.tensor_split([len(tokenizer(PROMPT.shared[0]).input_ids)], 1)
+            shared, own = rows.tensor_split([-2 - len(tokenizer(PROMPT.text).input_ids)], 1)
             rows = torch.cat([shared, prefix.expand(len(rows), -1, -1), own], 1)
         scores = model(inputs_embeds=rows, logits_to_keep=3).logits[:, :2].log_softmax(2)
     return scores.gather(2, tokens[:, -2:, None]).sum((1, 2)).tolist()

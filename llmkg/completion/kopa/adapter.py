@@ -61,7 +61,7 @@ class Kopa:
             cause = "entity ids" if 2 * len(found) < len(probes) else "facts about those ids"
             raise InputError(
                 f"The adapter {self.folder} was made for the graph {self.card.graph!r}, and this "
-                f"one lacks most of its {cause}. Run: llmkg train GRAPH --adapter kopa"
+                f"one lacks most of its {cause}. Tune another, or give --no-llm."
             )
         return model.renumbered(graph, lambda _: None)
 

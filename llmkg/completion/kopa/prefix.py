@@ -30,7 +30,9 @@ class Prefix(nn.Module):
     def saved(cls, folder: Path, embedding: Embedding, tokens: Sequence[str]) -> "Prefix":
         weights = load_file(folder / PROJECTION) if tokens else {}
         prefix = cls(embedding, tokens, max(map(len, weights.values()), default=0))
-        prefix.load_state_dict(weights, strict=False)
+        prefix.load_state_dict(
+            weights | {f"embedding.{n}": t for n, t in embedding.state_dict().items()}
+        )
         return prefix
 
     def forward(self, facts: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from llmkg.errors import QuestionError
+from llmkg.graph.cypher.layout import ENTITY, Layout
 from llmkg.graph.cypher.pasting import cypher
 from llmkg.graph.evidence import trace
 from llmkg.graph.facts import Fact, Node, Relation, Term, Triple, Value
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from llmkg.graph.batch import Batch
-    from llmkg.graph.cypher.layout import ENTITY, Layout
     from llmkg.graph.neo4j.names import Names
 
 _REHEARSED = 20  # Relations. Each takes eight of the 1,000 places in Neo4j's cache of plans.
