@@ -189,22 +189,36 @@ class Demonstrating:
 
 
 def _table(scores, relations, valid, truths):
-    """Each judge gets a threshold for each relation from the valid cases. Gaps are paired."""
+    """Thresholds come from the valid cases: one for each relation, or one for all."""
     marks, count = np.eye(relations.max() + 1)[relations], len(valid)
+    draws = np.random.default_rng(0).integers(len(truths), size=(400, len(truths)))
 
-    def right(*columns):
-        table = np.c_[np.stack([own / (own.std() or 1) for own in columns], 1), marks]
+    def right(*columns, each=True):
+        table = np.c_[np.stack([own / (own.std() or 1) for own in columns], 1), marks * each]
         chances = Logistic.fitted(table[:count], valid, np.ones(count))(table[count:])
         return ((chances > 0.5) == truths).astype(float)
 
-    ours, ranker = right(scores.get("KoPA", scores["the ranker"])), right(scores["the ranker"])
+    def measures(own):
+        """Each is given for the same resamples, so that differences are paired."""
+        areas = [roc_auc_score(truths[rows], own[count:][rows]) for rows in draws]
+        plain = {"accuracy": right(own), "one_threshold": right(own, each=False)}
+        gains = right(scores["the ranker"], own) - right(scores["the ranker"])
+        each = {
+            name: (hits.mean(), hits[draws].mean(1))
+            for name, hits in (plain | {"adds": gains}).items()
+        }
+        return each | {"auc": (roc_auc_score(truths, own[count:]), np.array(areas))}
+
+    ours = measures(scores.get("KoPA", scores["the ranker"]))
     for system, own in scores.items():
-        hits, gains = right(own), right(scores["the ranker"], own) - ranker
-        figures = {"accuracy": hits.mean(), "margin": margin_of(hits)}
-        figures |= {"auc": roc_auc_score(truths, own[count:])}
-        figures |= {"kopa_leads": (ours - hits).mean(), "lead_margin": margin_of(ours - hits)}
-        figures |= {"adds_to_ranker": gains.mean(), "adds_margin": margin_of(gains)}
-        show(system=system, cases=len(hits), **figures)
+        figures = {}
+        for name, (value, spread) in measures(own).items():
+            figures[name] = [value, 1.96 * spread.std()]
+            figures[f"kopa_leads_{name}"] = [
+                ours[name][0] - value,
+                1.96 * (ours[name][1] - spread).std(),
+            ]
+        show(system=system, cases=len(truths), **figures)
 
 
 def main():

@@ -44,6 +44,7 @@ def test_a_claim_is_read_as_it_is_worded_whether_true_or_not(
         ("No doubt Ana Abbot lives in Lyon", "With 'No'|No relation"),
         ("Ana Abbot refuses to live in Lyon", "No relation"),
         ("Ana Abbot was born on 10/01/1960", "Write a number|Say one thing"),
+        ("Ana Abbot was born at 3.5", "No relation"),
         ("Ana Abbot was born in the 1960s", "A period"),
         ("Ana Abbot lives in Acme", "The graph has Ana Abbot → works at → Acme"),
     ],
