@@ -91,9 +91,9 @@ class Audit:
         odds, reverses = folds.again(checker, rows)
         chances = np.minimum(expit(odds), ceilings[rows])
         places = (order := _worst(odds, ceilings[rows]))[chances[order] < _DOUBTFUL]
-        places = places[~_spared(examiner.objections, graph.facts[rows[places]], odds[places])][
-            : top + 1
-        ]
+        doubted = graph.facts[rows[places]]
+        is_spared = _spared(examiner.objections, doubted, odds[places])
+        places = places[~is_spared & ~_is_only_unusual(examiner, doubted)][: top + 1]
         facts = graph.facts[rows[places]]
         if not len(facts):
             return []
@@ -188,6 +188,13 @@ def _spared(objections: Objections, facts: Ints, odds: Doubles) -> NDArray[np.bo
         if own[1:] and len(own) == len(objections.graph.ends(*query)):
             spared[own[odds[own].argmax()]] = True
     return spared
+
+
+def _is_only_unusual(examiner: Examiner, facts: Ints) -> NDArray[np.bool_]:
+    """The signals take an amount for a node, and so wonder when two things have it by chance."""
+    marks = examiner.objections.graph.amounts[facts[:, 2]]
+    marks[marks] = [all(r.supports for r in own) for own in examiner.evidence(facts[marks])]
+    return marks
 
 
 def _worst(odds: Doubles, ceilings: Doubles) -> NDArray[np.intp]:

@@ -83,7 +83,7 @@ def test_valid_facts_fit_the_ranker_and_nothing_else(tmp_path, preset):
     changed = {
         name.split(".")[0] for name, t in weights[0].items() if not t.equal(weights[1][name])
     }
-    assert changed == {"ranker", "audition"}
+    assert changed == {"ranker", "checker", "audition"}
     with pytest.raises(llmkg.InputError, match="has most facts in --valid already"):
         graph.train(valid=tmp_path / "train.tsv")
 

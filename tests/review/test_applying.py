@@ -24,9 +24,9 @@ def test_apply_previews_writes_with_provenance_and_takes_back(store, graph, run,
     new = [dict(row) for row in content(llmkg.open(store)) if row not in before]
     assert [row["source"] for row in new] == [f"llmkg: {id} {written['run']}"] * written["added"]
     assert run("rules", "apply", store, "--write")[0]["added"] == 0
-    assert run("rules", "undo", store) == [{"run": written["run"], "removed": 3}]
+    assert run("rules", "undo", store) == [{"run": written["run"], "removed": 3, "restored": 0}]
     assert content(llmkg.open(store)) == before
-    with pytest.raises(llmkg.InputError, match="no facts from"):
+    with pytest.raises(llmkg.InputError, match="no changes from"):
         graph.undo_apply()
 
 
@@ -73,7 +73,7 @@ def test_a_fact_that_is_loaded_after_it_was_applied_outlives_the_undo(store, gra
 def test_a_file_and_an_item_that_is_not_accepted_are_refused(store, graph):
     with pytest.raises(llmkg.InputError, match="never changes"):
         llmkg.open(store.parent / "firms.jsonl").apply_rules(write=True)
-    with pytest.raises(llmkg.InputError, match="No accepted item"):
+    with pytest.raises(llmkg.InputError, match="No accepted rule or predicted fact"):
         graph.apply_rules(graph.add_rule(LIVES).id, write=True)
 
 
