@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from llmkg.review.exchange import Exchanged
     from llmkg.review.fixing import Fixes, Undone
     from llmkg.review.queue import Item, Queue
+    from llmkg.temporal.forecaster import Forecast, Forecaster
 
 EVIDENCE = 100  # Facts.
 MINUTES = 30
@@ -157,20 +158,24 @@ class KnowledgeGraph:
         minutes: float = math.inf,
         describe: bool = False,
         adapter: AnyPath = "",
+        until: object = None,
+        task: str | None = None,
     ) -> Trained:
         """Learn to predict facts and to check them. `adapter` is "kopa", or a recipe's file.
 
         The true facts in the file `valid`, and the false ones in `negatives`, fit the ranker alone.
+        `task` is "complete", "forecast" or "both". By default the graph's times decide.
         """
-        from llmkg.completion.trainer import Trainer
         from llmkg.graph.readers.files import read_files
         from llmkg.sources import local_path
+        from llmkg.training import Order
 
-        given = [
+        true, false = (
             [*read_files([local_path(f)], self._reading)] if f else None for f in (valid, negatives)
-        ]
+        )
+        order = Order(true, false, minutes, describe, adapter, until, task)
         with self._current():
-            return Trainer(self.predictor(), *given).train(minutes, describe, adapter, self._title)
+            return order.carry_out(self.predictor(), self._reading, self._title)
 
     def complete(self, head: str, relation: str, tail: str = "_", *, top: int = TOP) -> Completion:
         """Rank the candidates for a blank, "_". With several, give the likeliest facts that fit."""
@@ -181,6 +186,23 @@ class KnowledgeGraph:
     ) -> Iterator[Completion | InputError]:
         """Give each query's candidates, or why it cannot be taken. Many together are quicker."""
         return self._in_turns(queries, lambda batch: self.predictor().complete(batch, top))
+
+    def forecast(
+        self, head: str, relation: str, tail: str = "_", *, at: object, top: int = TOP
+    ) -> Forecast:
+        """Rank the candidates for a blank, "_", at a date or a step, by the facts before it."""
+        return _only(self.forecast_each([(head, relation, tail, at)], top=top))
+
+    def forecast_each(
+        self, queries: Iterable[Sequence[object]], *, top: int = TOP
+    ) -> Iterator[Forecast | InputError]:
+        """Each query has its date as a fourth part. Many together are quicker."""
+        return self._in_turns(queries, lambda own: self._forecaster.forecast(self.graph, own, top))
+
+    def refresh(self) -> None:
+        """Take up what has been loaded into a store, or removed from it, since it was opened."""
+        with self._current():
+            self._reopen()
 
     def check(self, *claim: str) -> Verdict:
         """Say how likely a claim is, and why. Give a head, a relation and a tail, or a text."""
@@ -380,6 +402,13 @@ class KnowledgeGraph:
         from llmkg.qa.assembly import Assembly
 
         return Assembly(self.graph, self.workspace, self.models, self._title)
+
+    @cached_property
+    def _forecaster(self) -> Forecaster:
+        from llmkg.completion.presets import load_preset
+        from llmkg.temporal.forecaster import Forecaster
+
+        return Forecaster(self.workspace, load_preset(self.settings.preset), self._reading)
 
     @property
     def _title(self) -> str:

@@ -33,6 +33,10 @@ class SlowQueryError(DatabaseError):
     """The database ended one query at its time limit. Others may still succeed."""
 
 
+class InputWarning(UserWarning):
+    """Input that cannot be right, and that was taken as it is."""
+
+
 def check_minutes(minutes: float) -> None:
     if not (isinstance(minutes, int | float) and minutes > 0):
         raise InputError(f"--minutes is a number above 0, not {minutes!r}.")

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from llmkg.api import AnyPath, KnowledgeGraph
+from llmkg.errors import check_minutes
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.progress import Progress, silent
 from llmkg.settings import Settings
@@ -17,6 +18,7 @@ from llmkg.settings import Settings
 if TYPE_CHECKING:
     from llmkg.evaluation.checking import CheckTrial
     from llmkg.evaluation.completion import Trial
+    from llmkg.evaluation.forecasting import ForecastTrial
     from llmkg.evaluation.rules import RuleTrial
     from llmkg.evaluation.splits import DataSet
 
@@ -51,6 +53,18 @@ def check_trial(dataset: AnyPath, **options: Any) -> Iterator[CheckTrial]:
 
     with _data_set(dataset, 1, **options) as (graph, read):
         yield CheckTrial(graph.predictor(), read)
+
+
+def forecast_trial(
+    dataset: AnyPath, *, minutes: float = math.inf, progress: Progress = silent, **options: Any
+) -> ForecastTrial:
+    from llmkg.completion.presets import load_preset
+    from llmkg.evaluation.forecasting import ForecastTrial
+    from llmkg.evaluation.splits import DataSet
+
+    check_minutes(minutes)
+    preset = load_preset(Settings.taken_from(options).preset)
+    return ForecastTrial(DataSet(Path(dataset), ReadOptions(**options)), preset, progress, minutes)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from llmkg.cli.parser import parse
@@ -15,7 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     terminal = Terminal(options.json)
     try:
-        with terminal:
+        with terminal, warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: terminal.error(str(message))
             getattr(commands, options.command)(options, terminal)
     except BrokenPipeError:
         # Python flushes standard output on exit, which would fail again.

@@ -13,9 +13,9 @@ from rich.text import Text
 from rich.tree import Tree
 
 from llmkg.cli.predictions import said
-from llmkg.cli.render import counted, rest, text
+from llmkg.cli.render import counted, period, rest, text
 from llmkg.cli.terminal import printable
-from llmkg.graph.facts import OPEN, Fact, Node, Value
+from llmkg.graph.facts import Fact, Node, Value
 from llmkg.qa.answer import cell_text
 
 if TYPE_CHECKING:
@@ -135,9 +135,8 @@ def _details(fact: Fact) -> str:
         f"{name}: {term.text if isinstance(term, Value) else term}"
         for name, term in fact.qualifiers
     ]
-    if time := fact.time:
-        bounds = ["now" if bound == OPEN else bound or "?" for bound in (time.start, time.end)]
-        said.insert(0, " to ".join(dict.fromkeys(bounds)))
+    if fact.time:
+        said.insert(0, period(fact.time))
     if fact.confidence is not None:
         said.append(f"confidence {fact.confidence:g}")
     return f"  ({', '.join(said)})" if said else ""

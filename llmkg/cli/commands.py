@@ -17,6 +17,8 @@ from llmkg.cli.batches import answered
 from llmkg.cli.checking import audit as audit
 from llmkg.cli.checking import check as check
 from llmkg.cli.checking import evaluate_check
+from llmkg.cli.forecasting import evaluate_forecast
+from llmkg.cli.forecasting import forecast as forecast
 from llmkg.cli.opening import chosen, opened
 from llmkg.cli.parser import SHOWN_EVIDENCE
 from llmkg.cli.predicting import complete as complete
@@ -139,7 +141,12 @@ def remove(options: Namespace, terminal: Terminal) -> None:
 
 
 def evaluate(options: Namespace, terminal: Terminal) -> None:
-    tasks = {"completion": evaluate_completion, "rules": evaluate_rules, "check": evaluate_check}
+    tasks = {
+        "completion": evaluate_completion,
+        "rules": evaluate_rules,
+        "check": evaluate_check,
+        "forecast": evaluate_forecast,
+    }
     tasks.get(options.task, _evaluate_qa)(options, terminal)
 
 

@@ -126,7 +126,15 @@ def _of_rule(item: Item, labels: Labels, cases: int) -> list[tuple[str, str]]:
         f"for {own['support']:,} of {size} ({own['confidence']:.0%}), "
         f"or of {own['pca_body_size']:,} that can be judged ({own['pca_confidence']:.0%})"
     )
-    if not is_constraint:
+    if "decay" in own:
+        halves = (
+            f", and half that at {2 ** (1 / own['decay']):.1f} times the age"
+            if own["decay"]
+            else ""
+        )
+        holds = f"for {own['support']:,} of {counted(own['body_size'], 'case')}; "
+        holds += f"{own['fresh_confidence']:.0%} a moment after its first event{halves}"
+    elif not is_constraint:
         holds += f"; covers {own['head_coverage']:.0%} of its relation; adds {own.get('adds', 0):,}"
     about = [
         own.get("name"),

@@ -70,13 +70,23 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         "--describe", action="store_true", help="have a model describe entities first"
     )
 
+    train.add_argument("--until", metavar="DATE", help="learn only from facts up to then")
+    train.add_argument("--task", help="complete, forecast or both (default: by the graph's times)")
+
     complete = verb("complete", "complete", "rank the candidates for a missing fact, with reasons")
-    _add_graph(complete)
-    for name in ("head", "relation", "tail"):
-        about = "an id, a unique label, or _ for what is wanted"
-        complete.add_argument(name, metavar=name.upper(), nargs="?", help=about)
-    complete.add_argument("--queries", type=Path, metavar="FILE", help="one on each line, as TSV")
-    complete.add_argument("--top", type=_count, default=TOP, metavar="K", help=f"(default: {TOP})")
+    forecast = verb("forecast", "forecast", "rank those for a coming event, by earlier ones")
+    for ranker in (complete, forecast):
+        _add_graph(ranker)
+        for name in ("head", "relation", "tail"):
+            about = "an id, a unique label, or _ for what is wanted"
+            ranker.add_argument(name, metavar=name.upper(), nargs="?", help=about)
+        ranker.add_argument("--queries", type=Path, metavar="FILE", help="one on each line, as TSV")
+        ranker.add_argument(
+            "--top", type=_count, default=TOP, metavar="K", help=f"(default: {TOP})"
+        )
+    forecast.add_argument(
+        "--at", metavar="DATE", help="or a step. A file of queries has a fourth column"
+    )
     complete.add_argument("--output", metavar="FILE", help="write the facts as a graph file too")
     complete.add_argument("--review", action="store_true", help="put them in the review queue too")
 
@@ -161,7 +171,7 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     remove.add_argument("--triples", type=Path, metavar="FILE", help="a fact on each line, as TSV")
 
     evaluate = verb("eval", "evaluate", "measure quality and cost on a data set")
-    evaluate.add_argument("task", choices=["qa", "completion", "rules", "check"])
+    evaluate.add_argument("task", choices=["qa", "completion", "rules", "check", "forecast"])
     evaluate.add_argument("dataset", type=Path, metavar="DATASET_FOLDER", help="see docs/cli.md")
     evaluate.add_argument(
         "--split", default="test", help="the questions, or the facts for rules (default: test)"
@@ -178,6 +188,9 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     )
     evaluate.add_argument(
         "--no-negatives", action="store_true", help="check: learn without valid_negatives"
+    )
+    evaluate.add_argument(
+        "--multi-step", action="store_true", help="forecast: read no test fact, however early"
     )
     for miner in (rules, evaluate):
         group = miner.add_argument_group("mining")
@@ -202,7 +215,7 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     doctor = verb("doctor", "doctor", "check the settings, a graph and the model's server")
     _add_graph(doctor, nargs="?")
 
-    reasoners = ask, learn, train, complete, check, audit, rules, evaluate, doctor
+    reasoners = ask, learn, train, complete, forecast, check, audit, rules, evaluate, doctor
     for asker in reasoners:
         _add_fields(asker, Settings, "answering")
     for opener in (*reasoners, review, load, info, export, remove):

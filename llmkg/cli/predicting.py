@@ -27,7 +27,8 @@ _UNTRAINED = (
 def train(options: Namespace, terminal: Terminal) -> None:
     recipe = taken_recipe(options)
     wishes = {
-        name: getattr(options, name) for name in ("valid", "negatives", "minutes", "describe")
+        name: getattr(options, name)
+        for name in ("valid", "negatives", "minutes", "describe", "until", "task")
     }
     trained = opened(options.graph, options, terminal).train(adapter=recipe, **wishes)
     terminal.result(asdict(trained), partial(predictions.trained, trained))

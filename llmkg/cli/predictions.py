@@ -3,38 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from llmkg.cli.render import chance, counted, figures, text
+from llmkg.cli.render import chance, counted, dated, figures, text
 
 if TYPE_CHECKING:
     from llmkg.completion.results import Candidate, Completion, Trained
+    from llmkg.evaluation import forecasting
     from llmkg.evaluation.completion import Report
+    from llmkg.evaluation.ranks import Figures
     from llmkg.graph.facts import Fact
+    from llmkg.temporal.forecaster import Forecast
 
 _EXPLAINED, _REASONS = 5, 2  # The candidates that are shown with reasons, and how many each.
 
 
 def trained(found: Trained) -> RenderableType:
+    if found.forecast:
+        return Group(trained(found.forecast), "", trained(replace(found, forecast=None)))
     if not found.held_out:
         return text(
             f"With {counted(found.facts, 'fact')}, too few can be held out to fit a ranker. "
-            "`llmkg complete` goes by rules alone."
+            f"`llmkg {found.task}` goes without one."
         )
     rows = [
         ("Held-out facts", found.held_out, ","),
         ("Their mean reciprocal rank", found.mrr, ".3f"),
         ("Among the candidates", found.recall, ".0%"),
         ("Accuracy of `check`", found.accuracy, ".1%"),
-        ("Chain rules", found.rules, ","),
+        ("Chain rules" if found.task == "complete" else "Temporal rules", found.rules, ","),
         ("The language model's weight", found.language_weight, ".2f"),
     ]
-    title = f"Trained on {found.facts:,} facts in {found.seconds:.0f} s: {', '.join(found.signals)}"
-    notes = ["The time ran out. The same command goes on from here."] * (not found.finished)
+    title = f"Trained to {found.task} on {found.facts:,} facts in {found.seconds:.0f} s: "
+    title += ", ".join(found.signals)
+    resumes = " The same command goes on from here." * (found.task == "complete")
+    notes = [f"The time ran out.{resumes}"] * (not found.finished)
     notes += ["The language model did not help, and is not used."] * (found.language_weight == 0)
     if kopa := found.kopa:
         rows += [
@@ -51,7 +59,7 @@ def trained(found: Trained) -> RenderableType:
 
 
 def completion(
-    query: Sequence[str], found: Completion, labels: Mapping[str, str]
+    query: Sequence[str], found: Completion | Forecast, labels: Mapping[str, str]
 ) -> RenderableType:
     grid, in_bulk = (
         Table.grid(padding=(0, 2)),
@@ -67,23 +75,19 @@ def completion(
             chance(each.probability), Group(title, *_reasons(each, labels) * (place < _EXPLAINED))
         )
     nothing = Text("Nothing speaks for any candidate.", "yellow")
-    return Group(text(" → ".join(query), "bold"), grid if found.candidates else nothing, "")
+    title = text(", at ".join([" → ".join(query[:3]), *query[3:]]), "bold")
+    return Group(title, grid if found.candidates else nothing, "")
 
 
 def said(fact: Fact, labels: Mapping[str, str]) -> str:
-    return f"{fact.head.label} → {labels[fact.relation]} → {fact.tail.label}"
+    return f"{fact.head.label} → {labels[fact.relation]} → {fact.tail.label}{dated(fact.time)}"
 
 
 def report(found: Report) -> RenderableType:
-    table = Table("", "Queries", "MRR", "±", "MR", "Hits@1", "@3", "@10", box=None, pad_edge=False)
     rows = {"All": found.all, "Tails": found.tails, "Heads": found.heads}
     rows |= {"With the language model": found.with_language_model}
     rows |= {f"Without {name}": own for name, own in found.without.items()}
-    for name, own in (*rows.items(), *found.relations.items()):
-        if own:
-            shares = (f"{each:.3f}" for each in (own.hits_at_1, own.hits_at_3, own.hits_at_10))
-            means = f"{own.mrr:.3f}", f"{own.mrr_margin:.3f}", f"{own.mr:,.1f}"
-            table.add_row(text(name), f"{own.queries:,}", *means, *shares)
+    table = _ranks([*rows.items(), *found.relations.items()])
     more = [
         ("Answers among the candidates", found.shortlist_recall, ".1%"),
         ("Calibration error", found.calibration_error, ".3f"),
@@ -97,9 +101,36 @@ def report(found: Report) -> RenderableType:
     return Group(table, "", figures(more), f"Ranks are filtered by every split. {found.ties}")
 
 
+def forecast_report(found: forecasting.Report) -> RenderableType:
+    rows = {"All": found.all, "Tails": found.tails, "Heads": found.heads}
+    rows |= {"Rules alone": found.rules_alone, "Recurrency baseline": found.recurrency}
+    more = [
+        ("Answers among the candidates", found.shortlist_recall, ".1%"),
+        ("Calibration error", found.calibration_error, ".3f"),
+        ("Seconds to train", found.training_seconds, ".0f"),
+        ("Seconds to rank", found.ranking_seconds, ".0f"),
+    ]
+    reads = "no test fact" if found.multi_step else "the test facts before its date"
+    method = f"A query reads {reads}. Only the answers of its own date are filtered. {found.ties}"
+    return Group(_ranks([*rows.items()]), "", figures(more), method)
+
+
+def _ranks(rows: Sequence[tuple[str, Figures | None]]) -> Table:
+    table = Table("", "Queries", "MRR", "±", "MR", "Hits@1", "@3", "@10", box=None, pad_edge=False)
+    for name, own in rows:
+        if own:
+            shares = (f"{each:.3f}" for each in (own.hits_at_1, own.hits_at_3, own.hits_at_10))
+            means = f"{own.mrr:.3f}", f"{own.mrr_margin:.3f}", f"{own.mr:,.1f}"
+            table.add_row(text(name), f"{own.queries:,}", *means, *shares)
+    return table
+
+
 def _reasons(candidate: Candidate, labels: Mapping[str, str]) -> list[Text]:
     lines = []
-    for reason in candidate.evidence[:_REASONS]:
+    for reason in (
+        *candidate.evidence[:_REASONS],
+        *(r for r in candidate.evidence[_REASONS:] if r.kind == "earlier"),
+    ):
         facts = "; ".join(said(fact, labels) for fact in reason.facts)
         if reason.kind == "rule":
             lines += [
@@ -107,9 +138,11 @@ def _reasons(candidate: Candidate, labels: Mapping[str, str]) -> list[Text]:
                 f"  {reason.text}, right for {reason.support:,} of {reason.pairs:,}",
             ]
         else:
-            lines.append(f"like {facts}")
+            lines.append(f"{'like' if reason.kind == 'similar' else 'after'} {facts}")
     shares = sorted(candidate.signals.items(), key=lambda pair: -pair[1])
     lines.append(", ".join(f"{name} {share:.0%}" for name, share in shares if share >= 0.05))
     return [
-        text(line, "" if line.startswith(("since", "like")) else "dim") for line in lines if line
+        text(line, "" if line.startswith(("since", "like", "after")) else "dim")
+        for line in lines
+        if line
     ]

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from llmkg.cli.terminal import printable
+from llmkg.graph.facts import OPEN, Time
 
 if TYPE_CHECKING:
     from llmkg.api import Info
@@ -122,6 +123,15 @@ def rest(count: int) -> list[Text]:
 def chance(probability: float) -> str:
     share = f"{probability:.0%}"
     return {"0%": "<1%", "100%": ">99%"}.get(share, share)
+
+
+def period(time: Time) -> str:
+    bounds = ["now" if bound == OPEN else bound or "?" for bound in (time.start, time.end)]
+    return " to ".join(dict.fromkeys(bounds))
+
+
+def dated(time: Time | None) -> str:
+    return f" ({period(time)})" if time else ""
 
 
 def counted(count: int, noun: str) -> str:

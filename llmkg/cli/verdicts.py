@@ -9,7 +9,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from llmkg.cli.render import chance, figures, text
+from llmkg.cli.render import chance, dated, figures, text
+from llmkg.graph.facts import Time
 
 if TYPE_CHECKING:
     from llmkg.evaluation.checking import Report
@@ -76,7 +77,11 @@ def reasons(evidence: Sequence[Record], labels: Labels) -> list[Row]:
 
 def said(facts: Sequence[Record], labels: Labels) -> str:
     parts = (
-        (f["head"]["label"], labels.get(f["relation"], f["relation"]), f["tail"]["label"])
+        (
+            f["head"]["label"],
+            labels.get(f["relation"], f["relation"]),
+            f["tail"]["label"] + dated(Time(**f["time"]) if "time" in f else None),
+        )
         for f in facts
     )
     return "; ".join(map(" → ".join, parts))

@@ -53,7 +53,10 @@ class Completer:
 
     def candidates(self, ranked: Ranked, row: int, places: list[int]) -> Iterator[Candidate]:
         graph, step, source = self.graph, ranked.step, int(ranked.sources[row])
-        nodes, shares = ranked.lists.nodes[row, places], self._shares(ranked, row, places)
+        nodes, shares = (
+            ranked.lists.nodes[row, places],
+            ranked.shares(self.ranking.model.ranker, row, places),
+        )
         reasons = self.reasons(Pairs(step, np.full_like(nodes, source), nodes))
         for place, node, evidence, own in zip(places, nodes.tolist(), reasons, shares, strict=True):
             yield Candidate(
@@ -64,18 +67,6 @@ class Completer:
                 evidence,
                 own,
             )
-
-    def _shares(self, ranked: Ranked, row: int, places: list[int]) -> list[dict[str, float]]:
-        ranker, lists = self.ranking.model.ranker, ranked.lists
-        if not ranker:
-            return [{"rules": 1.0} for _ in places]
-        usual = lists.features[row, lists.nodes[row] >= 0].mean(0)
-        gains = ranker.gains(lists.features[row, places], lists.owners, usual)
-        names = [*dict.fromkeys(lists.owners)]
-        if ranked.moved is not None:
-            gains, names = np.c_[gains, ranked.moved[row, places]], [*names, "language model"]
-        shares = gains.clip(0) / gains.clip(0).sum(1, keepdims=True).clip(1e-9)
-        return [dict(zip(names, own, strict=True)) for own in shares.tolist()]
 
     @cached_property
     def reasons(self) -> Reasons:

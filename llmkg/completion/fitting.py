@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from llmkg.compiled import in_threads
-from llmkg.completion.calibration import fit_openness, fit_probability
+from llmkg.completion.calibration import Logistic, fit_openness, fit_probability
 from llmkg.completion.checker import Cases
 from llmkg.completion.model import Model
-from llmkg.completion.ranker import Lessons, fit_ranker
+from llmkg.completion.ranker import Lessons, Ranker, fit_ranker
 from llmkg.completion.ranking import Ranking
 from llmkg.graph.numbered import Ints, Numbered, both_ways
 
@@ -65,21 +65,26 @@ class Fitted:
     accuracy: float | None = None  # Of the checker.
 
 
+def assessed(ranker: Ranker, lessons: Lessons, known: Ints) -> tuple[Logistic, Ints]:
+    """Give a ranker's chances, and each listed answer's rank by a member that never saw it."""
+    scores, marks = ranker.unseen_scores(lessons), lessons.labels
+    rows, places = np.nonzero(marks == 1)
+    ranks = 1 + ((scores[rows] >= scores[rows, places, None]) & (marks[rows] == 0)).sum(1)
+    return fit_probability(scores, known, marks), ranks
+
+
 def fitted(model: Model, rounds: Sequence[Round], deadline: float) -> Fitted:
     last = rounds[-1]
     features, labels = zip(*((r.lessons.features, r.lessons.labels) for r in rounds), strict=True)
     joined = np.concatenate(features) if rounds[1:] else features[0]  # One round may be large.
     lessons = Lessons(joined, np.concatenate(labels), last.lessons.owners)
     ranker = fit_ranker(lessons, deadline)
-    scores, marks = ranker.unseen_scores(lessons), lessons.labels
-    probability = fit_probability(scores, np.concatenate([each.known for each in rounds]), marks)
+    probability, ranks = assessed(ranker, lessons, np.concatenate([r.known for r in rounds]))
     openness = fit_openness(last.ranking.book, last.ranking.types, last.held)
 
     def completed(model: Model) -> Model:
         return replace(model, ranker=ranker, probability=probability, openness=openness)
 
-    rows, places = np.nonzero(marks == 1)
-    ranks = 1 + ((scores[rows] >= scores[rows, places, None]) & (marks[rows] == 0)).sum(1)
     wanted = sum(int(each.wanted.sum()) for each in rounds)
     return Fitted(
         completed(model),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -13,17 +12,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from llmkg.completion.audition import Audition
 from llmkg.completion.calibration import Logistic
 from llmkg.completion.checker import Checker
 from llmkg.completion.embeddings import MODELS, Embedding, Reader
+from llmkg.completion.files import read_model, write_model
 from llmkg.completion.ranker import Ranker
-from llmkg.errors import InputError, StoreError
-from llmkg.folders import replacing
 from llmkg.graph.numbered import TERM, Ints, Numbered
 from llmkg.rules.mining import Chains, renumbered
 
@@ -100,29 +96,11 @@ class Model:
             },
             "calibration": [each and each.weights for each in (self.probability, self.openness)],
         }
-        with replacing(path) as draft:
-            save_file(tensors, draft, {"llmkg": json.dumps(about)})
+        write_model(path, about, tensors)
 
     @classmethod
     def load(cls, path: Path) -> Model | None:
-        if not path.exists():
-            return None
-        try:
-            with safe_open(path, "pt") as file:
-                about = json.loads((file.metadata() or {})["llmkg"])
-                if about["format"] > FORMAT:
-                    raise InputError(
-                        f"{path} has format {about['format']}. Upgrade llmkg to use it."
-                    )
-                return cls._parsed(about, {key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
-        except (
-            SafetensorError,
-            KeyError,
-            ValueError,
-            RuntimeError,
-            pl.exceptions.PolarsError,
-        ) as error:
-            raise StoreError(f"{path} is damaged ({error}). Run llmkg train again.") from error
+        return read_model(path, FORMAT, cls._parsed)
 
     @classmethod
     def _parsed(cls, about: dict[str, Any], tensors: dict[str, Tensor]) -> Model:

@@ -17,7 +17,7 @@ from llmkg.completion.kopa.judge import Judge
 from llmkg.completion.model import FILE, Model, untrained
 from llmkg.completion.opinions import Opinions
 from llmkg.completion.presets import load_preset
-from llmkg.completion.queries import parsed
+from llmkg.completion.queries import check_top, parsed
 from llmkg.completion.ranking import Ranking, ranking_of
 from llmkg.completion.results import Candidate, Completion
 from llmkg.completion.texts import Texts
@@ -35,9 +35,8 @@ from llmkg.llm.protocol import Usage
 from llmkg.review.items import rejected_facts, reviewed_rules
 from llmkg.review.queue import Queue
 from llmkg.rules.naming import Names
+from llmkg.rules.rule import Rule
 from llmkg.sqlite import stamp_of
-
-MAX_TOP = 10_000
 
 
 class Predictor:
@@ -80,8 +79,7 @@ class Predictor:
 
     def complete(self, queries: Sequence[Sequence[str]], top: int) -> list[Completion | InputError]:
         """Each result has an equal share of what they cost together."""
-        if not 0 < top <= MAX_TOP:
-            raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top}.")
+        check_top(top)
         completer, asked = self.completer, [*map(self._parsed, queries)]
         began, before = time.perf_counter(), self._usage()
         single = [each for each in asked if isinstance(each, tuple)]
@@ -147,7 +145,7 @@ class Predictor:
 
     def applied(self, model: Model, graph: Numbered) -> Ranking:
         """Apply a model to any state of the graph, with the rules as reviewers decided."""
-        return ranking_of(model, self.texts(graph), self.preset, *reviewed_rules(self.queue))
+        return ranking_of(model, self.texts(graph), self.preset, *reviewed_rules(self.queue, Rule))
 
     def _answers(
         self, queries: Sequence[Query], top: int, worded: bool

@@ -7,6 +7,7 @@ from llmkg.errors import InputError
 from llmkg.presets import shipped
 from llmkg.rules.mining import Effort
 from llmkg.rules.presets import PRESETS, load_settings
+from llmkg.rules.timed.learning import Scope
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,14 @@ class Auditing:
 
 
 @dataclass(frozen=True, slots=True)
+class Forecasting:
+    signals: list[str]
+    shortlist: int
+    queries: int
+    alone: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Preset:
     signals: list[str]
     shortlist: int
@@ -57,21 +66,29 @@ class Preset:
     kicgpt: Prompting
     kopa: Adapting
     audit: Auditing
+    forecast: Forecasting
+    temporal_rules: Scope
 
 
 def load_preset(name: str) -> Preset:
-    signals, (of_rules, own) = shipped(PRESETS["default"])["signals"], load_settings(name)
+    usual, (of_rules, own) = shipped(PRESETS["default"]), load_settings(name)
+    signals, temporal = usual["signals"], usual["forecast"]["signals"]
     parts = {
         "embeddings": Recipe,
         "text": Recipe,
         "kicgpt": Prompting,
         "kopa": Adapting,
         "audit": Auditing,
+        "forecast": Forecasting,
     }
     own |= {key: kind(**own[key]) for key, kind in parts.items()}
-    preset = Preset(rules=of_rules.rules, **own)
+    preset = Preset(rules=of_rules.rules, temporal_rules=of_rules.temporal_rules, **own)
     demands = {
         f"signals are among {', '.join(signals)}": all(each in signals for each in preset.signals),
+        f"a forecast's signals are among {', '.join(temporal)}": all(
+            each in temporal for each in preset.forecast.signals
+        ),
+        "a forecast's signals include activity": "activity" in preset.forecast.signals,
         "signals include counts": "counts" in preset.signals,
         f"model is one of {', '.join(MODELS)}": preset.embeddings.model in MODELS,
         "dimension is even": preset.embeddings.dimension % 2 == preset.audit.dimension % 2 == 0,

@@ -1,6 +1,7 @@
 """Read HEAD RELATION TAIL, in which a blank stands for what is wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from llmkg.graph.plan import Step
 from llmkg.graph.resolving import Resolver, tidied
 
 BLANKS = ("_", "?")
+MAX_TOP = 10_000
+T = TypeVar("T")
 
 
 def parsed(
@@ -18,12 +21,21 @@ def parsed(
     """Give a source and a step or, for several blanks, the sources of each step in question."""
     if len(query) != 3 or not all(isinstance(text, str) for text in query):
         raise InputError("A query is three texts: a head, a relation and a tail.")
+    return tidily(lambda own: _resolved(own, resolver, graph), query)
+
+
+def tidily(resolve: Callable[[Sequence[str]], T], query: Sequence[str]) -> T:
     try:
-        return _resolved(query, resolver, graph)
+        return resolve(query)
     except InputError:
         if (tidy := [*map(tidied, query)]) == [*query]:
             raise
-        return _resolved(tidy, resolver, graph)
+        return resolve(tidy)
+
+
+def check_top(top: int) -> None:
+    if not 0 < top <= MAX_TOP:
+        raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top}.")
 
 
 def _resolved(

@@ -116,13 +116,15 @@ class Ranker(nn.Module):
             optimiser.step()
 
 
-def fit_ranker(lessons: Lessons, deadline: float = np.inf, hidden: str = "") -> Ranker:
+def fit_ranker(
+    lessons: Lessons, deadline: float = np.inf, hidden: str = "", epochs: int = _EPOCHS
+) -> Ranker:
     """Have each held-out answer win the softmax against the candidates that are none."""
     torch.manual_seed(0)
     features, labels = torch.from_numpy(lessons.features), torch.from_numpy(lessons.labels)
     ranker, sample = Ranker(len(lessons.owners)), features[:: 1 + len(features) // 2000].float()
     useful = (labels == 1).any(1).nonzero()[:, 0]
-    steps = min(max(_EPOCHS * len(useful) // _BATCH, _STEPS.start), _STEPS.stop) * bool(len(useful))
+    steps = min(max(epochs * len(useful) // _BATCH, _STEPS.start), _STEPS.stop) * bool(len(useful))
 
     def loss(scored: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         rows = useful[torch.randint(len(useful), (_BATCH,))]

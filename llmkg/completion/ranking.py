@@ -11,6 +11,7 @@ from llmkg.completion.counts import ClassSignal, CountSignal, TypeSignal, WordSi
 from llmkg.completion.inference import RulesAlone, RuleSignal
 from llmkg.completion.model import Model
 from llmkg.completion.presets import Preset
+from llmkg.completion.ranker import Ranker
 from llmkg.completion.signal import Shortlists, Signal, shortlists, weighed
 from llmkg.completion.texts import Texts
 from llmkg.completion.vectors import VectorSignal
@@ -35,6 +36,19 @@ class Ranked:
         """Give the places of a query's leading candidates."""
         order = np.lexsort((self.lists.nodes[row], -self.scores[row]))[:most]
         return [int(place) for place in order if self.scores[row, place] > -np.inf]
+
+    def shares(self, ranker: Ranker | None, row: int, places: list[int]) -> list[dict[str, float]]:
+        """Give each signal's share in the scores of some candidates."""
+        if not (ranker and places):
+            return [{self.lists.owners[0]: 1.0} for _ in places]
+        lists = self.lists
+        usual = lists.features[row, lists.nodes[row] >= 0].mean(0)
+        gains = ranker.gains(lists.features[row, places], lists.owners, usual)
+        names = [*dict.fromkeys(lists.owners)]
+        if self.moved is not None:
+            gains, names = np.c_[gains, self.moved[row, places]], [*names, "language model"]
+        shares = gains.clip(0) / gains.clip(0).sum(1, keepdims=True).clip(1e-9)
+        return [dict(zip(names, own, strict=True)) for own in shares.tolist()]
 
     def every_score(self, row: int) -> Doubles:
         """Order all nodes: the shortlist, and below it the rest."""

@@ -1,7 +1,7 @@
 """What training and completing give back."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 import polars as pl
@@ -11,7 +11,7 @@ from llmkg.graph.batch import Batch, frame_of
 from llmkg.graph.facts import Fact, Node, fact_json, node_json, triple_in
 from llmkg.llm.protocol import Usage
 
-For = Literal["rule", "similar", "known", "accepted"]
+For = Literal["rule", "similar", "known", "accepted", "earlier", "active"]
 Against = Literal[
     "rival", "exception", "constraint", "reversed", "role", "outlier", "refuted", "shared"
 ]
@@ -20,7 +20,7 @@ _FOR = get_args(For)
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """What speaks for a fact or against it, as docs/checking.md lists the kinds."""
+    """For a fact or against it. docs/checking.md and forecasting.md list the kinds."""
 
     kind: For | Against
     facts: tuple[Fact, ...]  # Known ones: those that meet a rule's body, or that are at odds.
@@ -80,7 +80,7 @@ class Completion:
             "candidates": [candidate.to_json() for candidate in self.candidates],
             "stale": self.stale,
             "calibrated": self.calibrated,
-            "usage": asdict(self.usage) | {"seconds": round(self.usage.seconds, 4)},
+            "usage": self.usage.to_json(),
         }
 
 
@@ -98,6 +98,8 @@ class Trained:
     accuracy: float | None = None  # Of `check`, on held-out facts and as many false ones.
     adapter: str | None = None  # The folder of the one that was tuned...
     kopa: Validation | None = None  # ...and how it did.
+    task: str = "complete"  # Or "forecast".
+    forecast: "Trained | None" = None  # Where it has trained for both.
 
 
 def surest(candidates: Iterable[Candidate]) -> list[Candidate]:

@@ -1,6 +1,6 @@
 """What a signal is, and how signals together make a query's shortlist."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -69,19 +69,28 @@ def shortlists(
     size: int,
 ) -> Shortlists:
     """Let the signals propose nodes in turn. Known facts stay out."""
-    looks = [signal.look(step, sources) for signal in signals]
-    proposers = [scores for look in looks for scores in look.scores]
-    nodes = np.full((len(sources), min(size, len(graph))), -1, np.int32)
-    for row, source in enumerate(sources.tolist()):
-        closed = graph.values & bool(step % 2)
-        closed[graph.ends(source, step)] = True
-        turns = np.stack([_highest(each[row], closed, size) for each in proposers], 1).ravel()
-        own = np.array([] if closed[source] else [source], np.int32)
-        listed = np.concatenate([own, turns[turns >= 0]])
-        listed = listed[np.sort(np.unique(listed, return_index=True)[1])][:size]
-        nodes[row, : len(listed)] = listed
-    described = [look.describe(nodes.clip(0)) for look in looks]
-    return Shortlists(nodes, *_table(signals, described, nodes.shape), proposers[0])
+
+    def closed(row: int) -> NDArray[np.bool_]:
+        marks = graph.values & bool(step % 2)
+        marks[graph.ends(int(sources[row]), step)] = True
+        return marks
+
+    looks = {signal.name: signal.look(step, sources) for signal in signals}
+    return listed(looks, closed, sources, min(size, len(graph)))
+
+
+def listed(
+    looks: Mapping[str, Look], closed: Callable[[int], NDArray[np.bool_]], firsts: Ints, size: int
+) -> Shortlists:
+    """Each row starts with a given node, unless that is -1, and has none that is `closed`."""
+    proposers = [scores for look in looks.values() for scores in look.scores]
+    nodes = np.empty((len(firsts), size), np.int32)
+    for row, first in enumerate(firsts.tolist()):
+        marks = closed(row)
+        turns = np.stack([highest(each[row], marks, size) for each in proposers], 1)
+        nodes[row] = _distinct(-1 if marks[first] else first, turns.ravel(), size)
+    described = [look.describe(nodes.clip(0)) for look in looks.values()]
+    return Shortlists(nodes, *_table([*looks], described, nodes.shape), proposers[0])
 
 
 def weighed(graph: Numbered, signals: Sequence[Signal], facts: Ints) -> tuple[Floats, list[str]]:
@@ -89,7 +98,8 @@ def weighed(graph: Numbered, signals: Sequence[Signal], facts: Ints) -> tuple[Fl
 
     def described(rows: NDArray[np.intp]) -> tuple[Floats, list[str]]:
         pairs = Pairs.of(facts[rows])
-        return _table(signals, [each.weigh(pairs) for each in signals], rows.shape)
+        names = [each.name for each in signals]
+        return _table(names, [each.weigh(pairs) for each in signals], rows.shape)
 
     _ = graph.edges  # Or each thread would build its own.
     groups = by_relation(facts)
@@ -105,9 +115,9 @@ def by_relation(facts: Ints) -> list[NDArray[np.intp]]:
 
 
 def _table(
-    signals: Sequence[Signal], described: Sequence[Columns], shape: tuple[int, ...]
+    names: Sequence[str], described: Sequence[Columns], shape: tuple[int, ...]
 ) -> tuple[Floats, list[str]]:
-    owners = [each.name for each, own in zip(signals, described, strict=True) for _ in own]
+    owners = [name for name, own in zip(names, described, strict=True) for _ in own]
     features = np.empty((*shape, len(owners)), np.float32)
     for place, column in enumerate(column for own in described for column in own):
         features[..., place] = column
@@ -130,7 +140,18 @@ def log_rank(column: Floats) -> NDArray[np.floating]:
 
 
 @kernel
-def _highest(scores: Floats, closed: NDArray[np.bool_], count: int) -> Ints:
+def _distinct(first: int, others: Ints, size: int) -> Ints:
+    nodes, seen, count = np.full(size, -1, np.int32), {-1}, 0
+    for place in range(-1, len(others)):
+        node = others[place] if place >= 0 else first
+        if count < size and node not in seen:
+            nodes[count], count = node, count + 1
+            seen.add(node)
+    return nodes
+
+
+@kernel
+def highest(scores: Floats, closed: NDArray[np.bool_], count: int) -> Ints:
     nodes, values = np.full(count + 1, -1, np.int32), np.full(count + 1, -np.inf, np.float32)
     for node, score in enumerate(scores):
         if score > values[count - 1] and score != 0 and not closed[node]:

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +19,7 @@ from llmkg.completion.model import FILE
 from llmkg.completion.predictor import Predictor
 from llmkg.completion.results import Trained
 from llmkg.completion.training import LEAST_HELD_OUT, Training
-from llmkg.errors import InputError, check_minutes
+from llmkg.errors import InputError
 from llmkg.graph.batch import Batch
 from llmkg.graph.numbered import Ints, Numbered
 from llmkg.llm.devices import device_named
@@ -34,16 +35,21 @@ class Trainer:
     predictor: Predictor
     valid: Sequence[Batch] | None = None
     negatives: Sequence[Batch] | None = None
+    seen: Numbered | None = None  # The part of the graph that it may learn from, if not all.
+
+    @cached_property
+    def graph(self) -> Numbered:
+        whole = self.predictor.numbered
+        return whole if self.seen is None else whole.having(whole.facts_of(self.seen))
 
     def train(self, minutes: float, describe: bool, recipe: str | Path, title: str) -> Trained:
         began, own = time.monotonic(), self.predictor
-        check_minutes(minutes)
         if own.models.settings.no_llm and (describe or recipe):
             option = "--describe" if describe else "--adapter"
             raise InputError(f"{option} needs a language model. Leave --no-llm out.")
         course = self.course(recipe) if recipe else None
         if describe:
-            given = own.numbered, own.relations(), own.asker, began + 30 * minutes
+            given = self.graph, own.relations(), own.asker, began + 30 * minutes
             Descriptions(own.workspace).write(*given, own.models.progress)
         left = minutes - (time.monotonic() - began) / 60
         fitted = self.fit(training := self.training(left * _BEFORE_TUNING if course else left))
@@ -56,7 +62,7 @@ class Trainer:
         tried = own.models.is_named and fitted.last and not (own.preset.kicgpt.listwise or course)
         weight = own.reranker(own.completer.ranking).weight if tried else None
         return Trained(
-            len(own.numbered.facts),
+            len(self.graph.facts),
             fitted.held_out,
             tuple(fitted.model.signals or ["rules"]),
             sum(len(chains.bodies) for chains in fitted.model.chains.values()),
@@ -78,7 +84,7 @@ class Trainer:
 
     @torch.random.fork_rng(devices=[])  # Training seeds it.
     def fit(self, training: Training) -> Fitted:
-        graph, state = self.predictor.numbered, self.predictor.state
+        graph, state = self.graph, self.predictor.state
         training.negatives = None if self.negatives is None else self._false(self.negatives)
         if self.valid is None:
             return training.fit(graph, state)
@@ -100,7 +106,7 @@ class Trainer:
 
         own, training = self.predictor, self.training(minutes, "adapting")
         if not fitted.last:
-            count = len(own.numbered.facts)
+            count = len(self.graph.facts)
             raise InputError(f"With {count:,} facts, too few can be held out to tune an adapter.")
         tuning = Tuning.prepared(course, fitted.last, training, own.names.relations, own.models)
         training.finish()
@@ -108,7 +114,7 @@ class Trainer:
 
     def _further(self, valid: Sequence[Batch]) -> tuple[Numbered, Ints]:
         """Give the graph with their nodes too, and those of the facts that it lacks."""
-        graph = self.predictor.numbered
+        graph = self.graph
         wider = graph.widened(own := Numbered.read(valid))
         strangers = (own.places_in(graph.nodes)[own.facts[:, ::2]] < 0).all(1)
         if 2 * strangers.sum() >= len(own.facts):
@@ -129,7 +135,7 @@ class Trainer:
         return wider, facts
 
     def _false(self, negatives: Sequence[Batch]) -> Numbered:
-        graph, false = self.predictor.numbered, Numbered.read(negatives)
+        graph, false = self.graph, Numbered.read(negatives)
         if 2 * len(named := graph.facts_of(false)) <= len(false.facts):
             cause = "Most facts in --negatives have a name that the graph lacks"
             cause = cause if len(false) else "--negatives has no facts"

@@ -82,7 +82,7 @@ class RuleTrial:
         chains, (graph, _, true), curator = self.chains, self.splits, self.curator
         chains = renumbered(chains, graph.steps_of(curator.numbered.relations))
         book = Rulebook(
-            Miner(graph, curator.settings.rules), chains, *reviewed_rules(curator.queue)
+            Miner(graph, curator.settings.rules), chains, *reviewed_rules(curator.queue, Rule)
         )
         rows, scorer = self.splits.rows(limit, seed), Scorer(book)
         numbers, ranks = by_query(rows), np.full(len(rows), np.nan)

@@ -79,15 +79,7 @@ class Numbered:
 
     @classmethod
     def of(cls, graph: Graph, progress: Progress) -> Numbered:
-        if not 0 < (count := len(relations := graph.relations())) <= MAX_RELATIONS:
-            many = f"{count:,} relations, and the limit for this is {MAX_RELATIONS:,}"
-            raise InputError(f"The graph has {many if count else 'no facts to go by'}.")
-        facts, memory = sum(each.facts for each in relations), psutil.virtual_memory().total
-        if facts * _BYTES > memory:
-            raise InputError(
-                f"This holds the graph in memory, and its {facts:,} facts need about "
-                f"{facts * _BYTES / 2**30:.0f} GiB. The machine has {memory / 2**30:.0f}."
-            )
+        check_size(graph)
         progress("Reading the graph")
         return cls.read(graph.batches())
 
@@ -278,6 +270,18 @@ class Numbered:
     @cached_property
     def _relation_numbers(self) -> dict[str, int]:
         return {relation: number for number, relation in enumerate(self.relations)}
+
+
+def check_size(graph: Graph) -> None:
+    if not 0 < (count := len(relations := graph.relations())) <= MAX_RELATIONS:
+        many = f"{count:,} relations, and the limit for this is {MAX_RELATIONS:,}"
+        raise InputError(f"The graph has {many if count else 'no facts to go by'}.")
+    facts, memory = sum(each.facts for each in relations), psutil.virtual_memory().total
+    if facts * _BYTES > memory:
+        raise InputError(
+            f"This holds the graph in memory, and its {facts:,} facts need about "
+            f"{facts * _BYTES / 2**30:.0f} GiB. The machine has {memory / 2**30:.0f}."
+        )
 
 
 def both_ways(facts: Ints) -> Ints:

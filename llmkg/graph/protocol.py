@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -84,6 +84,9 @@ class Graph(Protocol):
 
     def batches(self) -> Iterator[Batch]:
         """Stream the whole graph, in the form from which a store would make it again."""
+
+    def parts(self) -> Mapping[str, Callable[[], Iterator[Batch]]]:
+        """Give the same in parts, each by a name that changes whenever its content does."""
 
     def next_steps(self, plans: Sequence[Nodes]) -> list[list[Step]]:
         """List the steps that lead somewhere from each plan, in one round trip.

@@ -46,6 +46,9 @@ class Usage:
             self.calls - other.calls, self.tokens - other.tokens, self.seconds - other.seconds
         )
 
+    def to_json(self) -> dict[str, float]:
+        return {"calls": self.calls, "tokens": self.tokens, "seconds": round(self.seconds, 4)}
+
     def __truediv__(self, count: int) -> "Usage":
         """Give one result's share. A call that served several counts for each."""
         return Usage(-(-self.calls // count), self.tokens // count, self.seconds / count)

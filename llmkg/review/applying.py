@@ -19,7 +19,7 @@ from llmkg.review.items import rejected_facts, triple_of
 from llmkg.review.queue import Item, Queue
 from llmkg.rules.constraints import typed
 from llmkg.rules.counting import applies, measured, pairs_of
-from llmkg.rules.rule import Constraint, Rule, from_json
+from llmkg.rules.rule import Constraint, Rule, TemporalRule, from_json
 
 MAX_FACTS = 10_000_000
 
@@ -86,7 +86,11 @@ def implied(graph: Numbered, queue: Queue, ids: Sequence[str], takes_values: boo
         raise InputError(
             f"No accepted rule or predicted fact has the id {id!r}. `review accept` comes first."
         )
-    rules = {item.id: from_json(item.details) for item in accepted if item.kind == "rule"}
+    every = {item.id: from_json(item.details) for item in accepted if item.kind == "rule"}
+    rules = {id: rule for id, rule in every.items() if not isinstance(rule, TemporalRule)}
+    for id in {*ids} & (every.keys() - rules.keys()):
+        raise InputError(f"{id} is a temporal rule, which only `forecast` applies.")
+    accepted = [item for item in accepted if item.kind == "fact" or item.id in rules]
     limits = [
         rule for rule in rules.values() if isinstance(rule, Constraint) and applies(graph, rule)
     ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from llmkg.errors import InputError, check_minutes
+from llmkg.graph.history import History, Timing
 from llmkg.graph.labels import distinct_labels
 from llmkg.graph.numbered import Numbered
 from llmkg.graph.protocol import Graph
@@ -15,6 +16,7 @@ from llmkg.llm.models import Models
 from llmkg.review.items import BY_A_MODEL, BY_A_USER, MINED, Record
 from llmkg.review.listing import CASES, Listing
 from llmkg.review.queue import Item, Queue
+from llmkg.review.temporal import TemporalListing
 from llmkg.rules import notation
 from llmkg.rules.cases import cases
 from llmkg.rules.chatrule import ChatRule
@@ -23,7 +25,8 @@ from llmkg.rules.mining import Miner
 from llmkg.rules.naming import Lookup, Names
 from llmkg.rules.presets import RuleSettings, load_settings
 from llmkg.rules.proposing import Proposed, Wish, propose
-from llmkg.rules.rule import Statement, from_json
+from llmkg.rules.rule import AnyRule, Statement, TemporalRule, from_json
+from llmkg.rules.timed.learning import Learner
 
 # The share of the time by which each stage ends: without a model, and with one.
 _MINING, _LISTING = (0.8, 0.3), (1.0, 0.75)
@@ -62,6 +65,11 @@ class Curator:
     def settings(self) -> RuleSettings:
         return load_settings(self.models.settings.preset)[0]
 
+    @cached_property
+    def temporal(self) -> TemporalListing:
+        learner = Learner(History.read(self.graph.batches()), self.settings.temporal_rules)
+        return TemporalListing(learner, self.names, self.state)
+
     @property
     def is_models_alone(self) -> bool:
         return self.settings.chatrule.alone and not self.models.settings.no_llm
@@ -80,7 +88,11 @@ class Curator:
 
         miner = Miner(self.numbered, settings.rules, by(_MINING[worded]))
         proposed = Proposed() if alone else propose(miner, wish, progress)
-        counted, records = proposed.rules, dict.fromkeys(proposed.rules, MINED)
+        counted = proposed.rules
+        records: dict[AnyRule, Record] = dict.fromkeys(counted, MINED)
+        if not alone and Timing.of(self.graph).dated:
+            progress("Mining temporal rules")
+            records |= dict.fromkeys(self.temporal.proposed(wish, by(_MINING[worded])), MINED)
         if worded:
             for rule, own in measured(self.numbered, model(_PROPOSING).proposals(), by(1)).items():
                 if own.support:
@@ -88,23 +100,23 @@ class Curator:
             proposed.finished &= time.monotonic() < by(_PROPOSING)
         found, stale, rejected = len(records), [], set()
         for item in self.queue.items("rule"):
-            rule, record = from_json(item.details), Record.of(item.details)
-            if rule in records or item.decisions or record.origin != MINED.origin:
-                records[rule] = record | records.get(rule, Record())
+            queued, record = from_json(item.details), Record.of(item.details)
+            if queued in records or item.decisions or record.origin != MINED.origin:
+                records[queued] = record | records.get(queued, Record())
             else:
                 stale.append(item.id)
-            rejected |= {rule} if item.status == "rejected" else set()
+            rejected |= {queued} if item.status == "rejected" else set()
         progress("Making the list")
-        counted |= measured(self.numbered, records.keys() - counted.keys())
+        timeless, timed = self._split(records)
+        counted |= measured(self.numbered, timeless.keys() - counted.keys())
         listing = Listing(self.names, self.state, 0 if wish.every else by(_LISTING[worded]))
-        self.queue.propose(
-            listing.items(counted, records, rejected, model(1) if worded else None), stale
-        )
+        items = listing.items(counted, timeless, rejected, model(1) if worded else None)
+        self.queue.propose([*items, *timed], stale)
         finished = proposed.finished and time.monotonic() < by(1)
         shortfall = "" if found else _NO_PROPOSALS if alone else _shortfall(proposed, wish)
         return Mined(self.queue.items("rule"), found, finished, shortfall)
 
-    def add(self, records: Mapping[Statement, Record]) -> list[Item]:
+    def add(self, records: Mapping[AnyRule, Record]) -> list[Item]:
         """A rule that the queue has, with counts of this graph, keeps its place in the list."""
         known = {item.id: item for item in self.queue.named(rule.id for rule in records)}
         new, items, rejected = {}, [], set()
@@ -118,7 +130,9 @@ class Curator:
                 new[rule] = own if own.origin else own | BY_A_USER
                 rejected |= {rule} if old and old.status == "rejected" else set()
         self.models.progress("Counting")
-        items += Listing(self.names, self.state).items(measured(self.numbered, new), new, rejected)
+        timeless, timed = self._split(new)
+        counted = measured(self.numbered, timeless)
+        items += Listing(self.names, self.state).items(counted, timeless, rejected) + timed
         self.queue.propose(items)
         return self.queue.named(item.id for item in items)
 
@@ -136,12 +150,25 @@ class Curator:
         rule = from_json(known[0].details) if known else notation.parse(name, self.lookup)
         known = self.queue.named([rule.id])
         record = Record.of(known[0].details) if known else Record()
-        item = Listing(self.names, self.state).item(
-            rule, measured(self.numbered, [rule])[rule], record
-        )
+        if isinstance(rule, TemporalRule):
+            [item], shown = self.temporal.items({rule: record}, most), {}
+        else:
+            measures, shown = (
+                measured(self.numbered, [rule])[rule],
+                cases(self.numbered, rule, most),
+            )
+            item = Listing(self.names, self.state).item(rule, measures, record)
         place = {n: i.details[n] for i in known for n in ("folded_into", "alike") if n in i.details}
-        details = {**item.details, **place, **cases(self.numbered, rule, most)}
+        details = {**item.details, **place, **shown}
         return replace(known[0] if known else item, text=item.text, details=details)
+
+    def _split(
+        self, records: Mapping[AnyRule, Record]
+    ) -> tuple[dict[Statement, Record], list[Item]]:
+        """Give the rules that hold at any time, and the items of the others."""
+        timed = {rule: own for rule, own in records.items() if isinstance(rule, TemporalRule)}
+        timeless = {r: own for r, own in records.items() if not isinstance(r, TemporalRule)}
+        return timeless, [*self.temporal.items(timed, CASES)] if timed else []
 
 
 def _shortfall(proposed: Proposed, wish: Wish) -> str:

@@ -14,7 +14,7 @@ from llmkg.review.queue import Item
 from llmkg.rules import dialects, notation, queries
 from llmkg.rules.atoms import UnsupportedError
 from llmkg.rules.counting import applies, facing_steps
-from llmkg.rules.rule import Measures, Rule, Statement, from_json
+from llmkg.rules.rule import Measures, Rule, Statement, TemporalRule, from_json
 
 _FIGURES = "support", "body_size", "confidence", "pca_confidence", "head_coverage", "adds"
 _CONSTRUCT = "CONSTRUCT { ?head ?relation ?tail } WHERE {"
@@ -57,6 +57,10 @@ def export_rules(
 
 def _written(curator: Curator, item: Item, format: str) -> str:
     rule, graph = from_json(item.details), curator.numbered
+    if isinstance(rule, TemporalRule):
+        if format != "text":
+            raise UnsupportedError("this format has no order in time")
+        return notation.text(rule)
     if not applies(graph, rule):
         raise UnsupportedError("the graph no longer has all that the rule names")
     if format == "text":

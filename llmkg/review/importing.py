@@ -19,7 +19,7 @@ from llmkg.review.items import ORIGINS, Record
 from llmkg.review.queue import STATUSES, Decision, Item, Status, now
 from llmkg.rules import dialects, notation
 from llmkg.rules.atoms import UnsupportedError
-from llmkg.rules.rule import Statement, from_json
+from llmkg.rules.rule import AnyRule, from_json
 
 MAX_RULES = 1_000_000
 _LOOKS = {
@@ -37,7 +37,7 @@ class ConflictError(InputError):
 
 # A name that a person mistyped is a slip. A miner's file just holds more than we can.
 _LENIENT = {"amie": (UnsupportedError,), "anyburl": (UnsupportedError,), "csv": (ConflictError,)}
-Read = Callable[[], tuple[Statement, Record] | None]
+Read = Callable[[], tuple[AnyRule, Record] | None]
 
 
 def import_rules(
@@ -49,7 +49,7 @@ def import_rules(
     if not given and format in (None, "text"):
         format = _by_look(path, encoding)
     assert format
-    done, records = Exchanged(format), dict[Statement, Record]()
+    done, records = Exchanged(format), dict[AnyRule, Record]()
     lines = (
         _rows(curator, path, encoding, who)
         if format == "csv"
@@ -105,7 +105,7 @@ def _lines(
 ) -> Iterator[tuple[int, Read]]:
     readers = {"text": notation.parse, "amie": dialects.read_amie, "anyburl": dialects.read_anyburl}
 
-    def read(number: int, line: str) -> tuple[Statement, Record] | None:
+    def read(number: int, line: str) -> tuple[AnyRule, Record] | None:
         if format == "jsonl":
             return _stored(parse_json(line, path, number))
         rule = readers[format](line, curator.lookup)
@@ -114,7 +114,7 @@ def _lines(
     return ((number, partial(read, number, line)) for number, line in _numbered(path, encoding))
 
 
-def _stored(fields: Any) -> tuple[Statement, Record]:
+def _stored(fields: Any) -> tuple[AnyRule, Record]:
     try:
         rule, record = from_json(fields), Record.of({"origin": ["user"]} | fields)
         decisions = [Decision(**each) for each in fields.get("decisions", ())]
@@ -142,7 +142,7 @@ def _rows(
 ) -> Iterator[tuple[int, Read]]:
     known = {item.id: item for item in curator.queue.items("rule")}
 
-    def read(rule: str, status: str, exported_as: str, comment: str) -> tuple[Statement, Record]:
+    def read(rule: str, status: str, exported_as: str, comment: str) -> tuple[AnyRule, Record]:
         if (wanted := _WORDS.get(status.strip().lower())) is None:
             raise InputError(f"a status is one of {', '.join(STATUSES)}, not {status!r}")
         item = known.get((own := notation.parse(rule, curator.lookup)).id)

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from llmkg.folders import digest
 from llmkg.graph.facts import Fact, Triple, Value, triple_in
 from llmkg.review.queue import Decision, Item, Queue
-from llmkg.rules.rule import Constraint, Rule, from_json
+from llmkg.rules.rule import Constraint, from_json
 
+R = TypeVar("R")
 FINDINGS = "error", "duplicate"  # The kinds of item that `audit` gives.
 ORIGINS = "mined", "model", "user"
 _FROM_A_MODEL = "plausibility", "worded", "judged_by"
@@ -51,11 +52,11 @@ def said(fact: Fact, relation: str) -> str:
     return f"{fact.head.label} → {relation} → {fact.tail.label}"
 
 
-def reviewed_rules(queue: Queue) -> tuple[list[Rule], list[Rule]]:
+def reviewed_rules(queue: Queue, kind: type[R]) -> tuple[list[R], list[R]]:
     """Give the rules that are not to count, and those that are to whatever the miner finds."""
-    rejected, added = list[Rule](), list[Rule]()
+    rejected, added = list[R](), list[R]()
     for item in queue.chosen():
-        if isinstance(rule := from_json(item.details), Rule):
+        if isinstance(rule := from_json(item.details), kind):
             (rejected if item.status == "rejected" else added).append(rule)
     return rejected, added
 

@@ -16,7 +16,7 @@ from llmkg.rules.chatrule import ChatRule
 from llmkg.rules.folding import folded
 from llmkg.rules.naming import Names
 from llmkg.rules.proposing import merit
-from llmkg.rules.rule import Measures, Rule, Statement
+from llmkg.rules.rule import AnyRule, Measures, Rule, Statement
 
 CASES = 2  # Of each kind, that an item keeps.
 _ILLUSTRATED = 100  # Rules of one relation.
@@ -33,7 +33,7 @@ class Listing:
         self,
         counted: Mapping[Statement, Measures],
         records: Mapping[Statement, Record],
-        rejected: Set[Statement],
+        rejected: Set[AnyRule],
         judge: ChatRule | None = None,
     ) -> list[Item]:
         """Give the best first. A folded rule has a negative score, so it follows all others."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from llmkg.errors import InputError
 from llmkg.graph.facts import Term
 from llmkg.graph.plan import Step
-from llmkg.rules.rule import LONGEST, Rule
+from llmkg.rules.rule import LONGEST, PATHS, Rule, TemporalRule
 
 
 class UnsupportedError(InputError):
@@ -46,6 +46,34 @@ def atoms_of(rule: Rule, start: Variable = X) -> tuple[list[Atom], Atom]:
         inner[-1] = Y if rule.end is None else rule.end
     body = [*map(Atom.along, rule.body, [start, *inner], inner)]
     return body, Atom.along(rule.head, start, Y if rule.constant is None else rule.constant)
+
+
+def atoms_in_order(rule: TemporalRule) -> tuple[list[Atom], Atom]:
+    path = [*map(Variable, rule.path)]
+    return [*map(Atom.along, rule.body, path, path[1:])], Atom.along(rule.head, X, Y)
+
+
+def temporal_rule_of(body: Sequence[Atom], head: Atom) -> TemporalRule:
+    """The atoms come in the order of time, and the variables may have any names."""
+    for start in variables_of([head]):
+        (step, goal), steps = head.leaving(start), []
+        path: list[Argument] = [start]
+        for atom in body:
+            if path[-1] in atom[1:]:
+                own, end = atom.leaving(path[-1])
+                steps.append(own)
+                path.append(end)
+        others = (node for node in dict.fromkeys(path) if node not in (start, goal))
+        letters = dict(zip([goal, start, *others], "YXAB", strict=False))
+        shape = "".join(
+            letters.get(node, "") if isinstance(node, Variable) else "?" for node in path
+        )
+        if shape in PATHS and len(shape) == len(body) + 1:
+            return TemporalRule.of(step, tuple(steps), shape)
+    raise UnsupportedError(
+        f"a temporal rule has up to {LONGEST} atoms and no constants. In the order of time, they "
+        "make one path from one of the head's variables to the other"
+    )
 
 
 def variables_of(atoms: Sequence[Atom]) -> list[Variable]:

@@ -16,19 +16,21 @@ from llmkg.rules.atoms import (
     X,
     Y,
     Z,
+    atoms_in_order,
     atoms_of,
     rule_of,
+    temporal_rule_of,
     variables_of,
 )
 from llmkg.rules.naming import Lookup, Names
-from llmkg.rules.rule import Constraint, Statement
+from llmkg.rules.rule import AnyRule, Constraint, TemporalRule
 
 LONGEST_TEXT = 20_000  # Characters.
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _NAME = rf'(?:{_QUOTED}|[^\s(),"][^(),"]*+)'
 _ARGUMENT = rf"({_NAME})(?:\^\^({_QUOTED}|\w+))?(?:@([\w-]+))?\s*+"
 _ATOM = re.compile(rf"\s*+({_NAME})\s*+\(\s*+{_ARGUMENT},\s*+{_ARGUMENT}\)\s*+(?:[,&∧]|and\b|\.?$)")
-_SIDES = re.compile(rf'((?:{_QUOTED}|[^"])*?)(=>|->|⇒|→|<=|<-|:-)(.*)', re.DOTALL)
+_SIDES = re.compile(rf'((?:{_QUOTED}|[^"])*?)(=>|->|⇒|→|~>|<=|<-|:-)(.*)', re.DOTALL)
 _VARIABLE = r"[A-Z]|\?\w+|_"
 _EQUAL = re.compile(rf"({_VARIABLE})\s*=\s*({_VARIABLE})")
 _TYPED = re.compile(rf"({_VARIABLE})\s+is\s+an?\s+({_NAME})")
@@ -36,7 +38,7 @@ _PLAIN = re.compile(r"(?!and\b)[\w/](?:(?!=>|->|<=|<-|:-)[\w /.:#'-])*(?<! )")
 _HINT = 'Write it as in: boss(X, A), site(A, Y) => site(X, Y). Put "odd (names)" in quotes.'
 
 
-def text(rule: Statement, names: Names | None = None) -> str:
+def text(rule: AnyRule, names: Names | None = None) -> str:
     """Write a rule by its labels or, with no `names`, exactly and by its ids."""
 
     def argument(own: Argument) -> str:
@@ -53,10 +55,10 @@ def text(rule: Statement, names: Names | None = None) -> str:
         return f"{name}({argument(own.head)}, {argument(own.tail)})"
 
     body, head = _parts(rule, atom, "{} = {}", argument)
-    return f"{', '.join(body)} => {head}"
+    return f"{', '.join(body)} {'~>' if isinstance(rule, TemporalRule) else '=>'} {head}"
 
 
-def sentence(rule: Statement, names: Names) -> str:
+def sentence(rule: AnyRule, names: Names) -> str:
     def argument(own: Argument) -> str:
         if isinstance(own, Variable):
             return own.name
@@ -67,26 +69,29 @@ def sentence(rule: Statement, names: Names) -> str:
         return wording.sentence(argument(own.head), argument(own.tail))
 
     body, head = _parts(rule, atom, "{} and {} are the same", argument)
+    if isinstance(rule, TemporalRule):
+        return f"If {', and then '.join(body)}, then later {head}."
     return f"If {', and '.join(body)}, then {head}."
 
 
-def parse(written: str, find: Lookup) -> Statement:
+def parse(written: str, find: Lookup) -> AnyRule:
     """A well-formed rule is unsupported if its shape or one of its names is not known."""
     if len(written) > LONGEST_TEXT:
         raise InputError(f"A rule has at most {LONGEST_TEXT:,} characters.")
     if not (sides := _SIDES.fullmatch(written)):
         raise InputError(f"A rule needs => between its body and its head. {_HINT}")
     left, right = (sides[place].strip() for place in (1, 3))
-    before, after = (left, right) if sides[2] in ("=>", "->", "⇒", "→") else (right, left)
+    before, after = (left, right) if sides[2] in ("=>", "->", "⇒", "→", "~>") else (right, left)
     body = _atoms(before, find)
-    if found := _EQUAL.fullmatch(after):
+    is_temporal = sides[2] == "~>"
+    if not is_temporal and (found := _EQUAL.fullmatch(after)):
         return Constraint(_star(body, {*map(Variable, found.groups())}))
-    if found := _TYPED.fullmatch(after):
+    if not is_temporal and (found := _TYPED.fullmatch(after)):
         ends = {end for atom in body[:1] for end in atom[1:]} - {Variable(found[1])}
         return Constraint(_star(body, ends, 1), find.type(_plain(found[2])))
     if len(heads := _atoms(after, find)) != 1:
         raise InputError(f"A rule has one atom as its head. {_HINT}")
-    return rule_of(body, heads[0])
+    return temporal_rule_of(body, heads[0]) if is_temporal else rule_of(body, heads[0])
 
 
 def _star(body: list[Atom], ends: set[Argument], size: int = 2) -> Step:
@@ -107,10 +112,10 @@ def _star(body: list[Atom], ends: set[Argument], size: int = 2) -> Step:
 
 
 def _parts(
-    rule: Statement, atom: Callable[[Atom], str], equal: str, argument: Callable[[Argument], str]
+    rule: AnyRule, atom: Callable[[Atom], str], equal: str, argument: Callable[[Argument], str]
 ) -> tuple[list[str], str]:
     if not isinstance(rule, Constraint):
-        body, head = atoms_of(rule)
+        body, head = atoms_in_order(rule) if isinstance(rule, TemporalRule) else atoms_of(rule)
         return [*map(atom, body)], atom(head)
     if rule.type is None:
         return [atom(Atom.along(rule.step, X, end)) for end in (Y, Z)], equal.format("Y", "Z")

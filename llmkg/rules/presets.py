@@ -7,6 +7,7 @@ from llmkg.errors import InputError
 from llmkg.presets import given_preset, shipped
 from llmkg.rules.mining import Effort
 from llmkg.rules.rule import LONGEST
+from llmkg.rules.timed.learning import Scope
 from llmkg.settings import overridden
 
 PRESETS = {
@@ -14,6 +15,7 @@ PRESETS = {
     "kicgpt": "completion-kicgpt",
     "kopa": "completion-kopa",
     "chatrule": "rules-chatrule",
+    "tlogic": "forecast-tlogic",
 }
 
 
@@ -32,12 +34,17 @@ class Consulting:
 class RuleSettings:
     rules: Effort
     chatrule: Consulting
+    temporal_rules: Scope
 
 
 def load_settings(name: str) -> tuple[RuleSettings, dict[str, Any]]:
     """Give those of rules, and the rest."""
     own = overridden(shipped(PRESETS["default"]), given_preset(name, PRESETS), name)
-    settings = RuleSettings(Effort(**own.pop("rules")), Consulting(**own.pop("chatrule")))
+    settings = RuleSettings(
+        Effort(**own.pop("rules")),
+        Consulting(**own.pop("chatrule")),
+        Scope(**own.pop("temporal_rules")),
+    )
     if settings.rules.longest > LONGEST:
         raise InputError(f"{name}: see that longest is at most {LONGEST}.")
     return settings, own

@@ -80,11 +80,48 @@ class Constraint:
         return {"head": self.step.relation, "body": {"constraint": self.name, "type": self.type}}
 
 
+@dataclass(frozen=True, slots=True)
+class TemporalRule:
+    """Where events lead from X to Y along `body`, each no earlier than the last, `head` will."""
+
+    head: Step
+    body: tuple[Step, ...]
+    path: str  # The variables that the body passes, as one of `PATHS`.
+
+    @classmethod
+    def of(cls, head: Step, body: tuple[Step, ...], path: str) -> TemporalRule:
+        if path not in PATHS or len(path) != len(body) + 1:
+            raise ValueError(f"a temporal rule's path is one of {', '.join(PATHS)}")
+        return min(cls(head, body, path).ways, key=lambda rule: rule.head)
+
+    @property
+    def ways(self) -> tuple[TemporalRule, ...]:
+        """A body that stays between X and Y says the same from either."""
+        turned = tuple(step.reversed() for step in self.body)
+        other = TemporalRule(self.head.reversed(), turned, self.path)
+        return (self,) if "A" in self.path else (self, other)
+
+    @property
+    def id(self) -> str:
+        return f"r{digest(self.to_json())[:10]}"
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.head, *self.body
+
+    def to_json(self) -> dict[str, Any]:
+        body = {"in_order": [*map(asdict, self.body)], "path": self.path}
+        return {"head": self.head.relation, "body": body, "inverse": self.head.inverse}
+
+
 Statement = Rule | Constraint
+"""What holds of a graph at any time."""
+AnyRule = Statement | TemporalRule
+PATHS = "XY", "XAY", "XABY", "XAXY", "XYAY", "XYXY"
 _CONSTRAINTS = "functional", "inverse functional", "domain", "range"
 
 
-def from_json(fields: Mapping[str, Any]) -> Statement:
+def from_json(fields: Mapping[str, Any]) -> AnyRule:
     """Raise a LookupError, a TypeError or a ValueError for what `to_json` cannot have given."""
     head, body = (
         _step({"relation": fields["head"], "inverse": fields.get("inverse", False)}),
@@ -95,6 +132,8 @@ def from_json(fields: Mapping[str, Any]) -> Statement:
         return Constraint(
             Step(head.relation, bool(inverse)), _text(body["type"]) if has_type else None
         )
+    if "in_order" in body:
+        return TemporalRule.of(head, tuple(map(_step, body["in_order"])), body["path"])
     steps = tuple(map(_step, body if isinstance(body, list) else body["steps"]))
     if not 0 < len(steps) <= LONGEST:
         raise ValueError(f"a body has from 1 to {LONGEST} steps")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -156,6 +156,9 @@ class Neo4jGraph:
 
         self._take(self._survey_now().completed())
         return batches(self.reader, self.survey)
+
+    def parts(self) -> dict[str, Callable[[], Iterator[Batch]]]:
+        return {self.state: self.batches}
 
     def next_steps(self, plans: Sequence[Nodes]) -> list[list[Step]]:
         return self._walker.next_steps(plans)

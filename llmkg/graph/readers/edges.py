@@ -1,14 +1,21 @@
 """Edge lists: tables with a fact in each row."""
 
+import warnings
+
 import polars as pl
 
+from llmkg.errors import InputWarning
 from llmkg.graph.batch import FACTS, Batch
 from llmkg.graph.readers.header import is_join
 from llmkg.graph.readers.ids import Ids
 from llmkg.graph.readers.json_text import as_json
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.graph.readers.table import DATATYPE, NULL, TEXT, Table
+from llmkg.graph.readers.text import file_error
 from llmkg.graph.readers.values import XSD, read_confidences, read_times, with_datatype
+from llmkg.graph.store.comparing import place
+
+_REPORTED = 100
 
 
 def read_edges(table: Table, ids: Ids, options: ReadOptions) -> Batch:
@@ -20,6 +27,8 @@ def read_edges(table: Table, ids: Ids, options: ReadOptions) -> Batch:
     if "confidence" in roles:
         facts = facts.with_columns(confidence=read_confidences(table, roles["confidence"]))
     facts = facts.with_columns(**_times(table, options))
+    if {"start", "end"} <= roles.keys():
+        _report_reversed(table, facts)
     if table.others():
         cells = pl.concat(ids.tails(table, name, options) for name in table.others())
         facts = facts.join(joined_qualifiers(cells), "line", "left", maintain_order="left")
@@ -69,6 +78,23 @@ def _times(table: Table, options: ReadOptions) -> dict[str, pl.Expr]:
     return {
         bound: pl.coalesce(times.get(bound, NULL), point) for bound in ("start", "end") if times
     }
+
+
+def _report_reversed(table: Table, facts: pl.DataFrame) -> None:
+    """They are kept as written, since either bound may be the wrong one."""
+    spans = {text: place(text) for text in {*facts["start"], *facts["end"]} - {None}}
+    start, end = (
+        pl.col(name)
+        .replace_strict({text: own[n] for text, own in spans.items()}, default=None)
+        .cast(pl.Float64)
+        for n, name in enumerate(("start", "end"))
+    )
+    wrong = facts.filter((end <= start) & start.is_not_nan()).select("line", "start", "end")
+    for line, first, last in wrong.head(_REPORTED).iter_rows():
+        cause = f"the interval ends ({last}) before it starts ({first}). It is kept as it is."
+        warnings.warn(str(file_error(table.path, line, cause, table.unit)), InputWarning, 1)
+    if (more := len(wrong) - _REPORTED) > 0:
+        warnings.warn(f"{table.path}: so do {more:,} more intervals.", InputWarning, 1)
 
 
 def joined_qualifiers(cells: pl.DataFrame) -> pl.DataFrame:

@@ -13,6 +13,8 @@ XSD = "http://www.w3.org/2001/XMLSchema#"
 _DAY = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
 _CLOCK = r"[T ]([01][0-9]|2[0-4]):[0-5][0-9](:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}(:?[0-9]{2})?)?"
 _WHOLE = "-?(0|[1-9][0-9]*)"  # A leading zero or plus marks a code or a telephone number.
+_STEP = "-?(0|[1-9][0-9]{0,14})"
+_COMPACT = "(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])"  # A date, or a step.
 _DATES = {"date": _DAY, "dateTime": _DAY + _CLOCK}
 _NUMBERS = {
     "integer": _WHOLE,
@@ -82,18 +84,25 @@ def with_datatype(table: Table, name: str, cells: pl.DataFrame, datatype: pl.Exp
     return cells
 
 
-def read_times(table: Table, name: str, options: ReadOptions) -> pl.Series:
-    """Give a column's times in ISO 8601, at the precision of the source."""
-    cells = table.single(name).with_columns(TEXT.str.strip_chars()).with_columns(iso_dates(options))
-    shaped = matches(f"{re.escape(OPEN)}|-?([0-9]{{4}}(-0[1-9]|-1[0-2])?|{_DAY}({_CLOCK})?)")
+def is_time() -> pl.Expr:
+    """Tell which texts are an ISO date, at any precision, or a step's number."""
     day = TEXT.str.extract(f"^({_DAY})")
-    valid = shaped & (day.is_null() | day.str.to_date("%Y-%m-%d", strict=False).is_not_null())
+    dates = matches(f"-?([0-9]{{4}}(-0[1-9]|-1[0-2])?|{_DAY}({_CLOCK})?)")
+    is_date = dates & (day.is_null() | day.str.to_date("%Y-%m-%d", strict=False).is_not_null())
+    return is_date | (matches(_STEP) & ~matches(_COMPACT))
+
+
+def read_times(table: Table, name: str, options: ReadOptions) -> pl.Series:
+    """Give a column's times in ISO 8601, at the precision of the source, or as steps."""
+    cells = table.single(name).with_columns(TEXT.str.strip_chars()).with_columns(iso_dates(options))
+    # Among dates, such a number is more likely a spreadsheet's count of days.
+    is_stray = matches(_STEP) & ~matches("-?[0-9]{1,4}") & TEXT.str.contains("[0-9]-").any()
     table.refuse(
         cells.unique("text", keep="first", maintain_order=True),
-        ~valid & TEXT.is_not_null(),
+        (~is_time() | is_stray) & (TEXT != OPEN),
         name,
-        "is not an ISO date (2024, 2024-03 or 2024-03-31). Pass --dates (such as DD/MM/YYYY), "
-        "or give the column another name with --columns.",
+        "is not an ISO date (2024, 2024-03 or 2024-03-31), nor one of a column of steps. Pass "
+        "--dates (such as DD/MM/YYYY or YYYYMMDD), or rename the column with --columns.",
     )
     return cells["text"].str.replace(" ", "T", literal=True)
 

@@ -1,6 +1,6 @@
 """A store's content as batches again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -15,14 +15,15 @@ from llmkg.graph.store.vectors import Ints, distinct, joined, within
 BATCH_ROWS = 250_000
 
 
-def stream(snapshot: Snapshot) -> Iterator[Batch]:
-    for segment in snapshot.segments:
+def stream(snapshot: Snapshot, segments: Sequence[Segment]) -> Iterator[Batch]:
+    for segment in segments:
         for start in range(0, len(segment), BATCH_ROWS):
             rows = np.arange(start, min(start + BATCH_ROWS, len(segment)))
             yield Batch(_facts(snapshot, segment, rows[~within(segment.deleted, rows)]))
-    for entities in _described(snapshot.nodes, snapshot.node_records, ENTITIES):
+    own = Snapshot(segments)
+    for entities in _described(snapshot.nodes, own.node_records, ENTITIES):
         yield Batch(entities=entities)
-    for relations in _described(snapshot.relations, snapshot.relation_records, RELATIONS):
+    for relations in _described(snapshot.relations, own.relation_records, RELATIONS):
         yield Batch(relations=relations)
 
 

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from llmkg.folders import digest
 from llmkg.graph.evidence import trace
 from llmkg.graph.facts import Fact, Node, Relation, Term
 from llmkg.graph.labels import relation_label
 from llmkg.graph.plan import Follow, Having, Nodes, Number, Plan, Step, Table, Test, descend
 from llmkg.graph.protocol import Cell, Counts, Evidence, Result
 from llmkg.graph.store.evaluation import Scope, plain_number
+from llmkg.graph.store.segment import Segment
 from llmkg.graph.store.snapshot import Snapshot
 from llmkg.graph.store.vectors import distinct, joined
 from llmkg.graph.store.witness import StoreWitness
@@ -83,11 +86,13 @@ class EmbeddedGraph:
             return name_table(store)
 
     def batches(self) -> Iterator[Batch]:
-        from llmkg.graph.store.batches import stream  # Polars is slow to import.
+        return self._streamed(self._snapshot.segments)
 
-        with self._reading() as store:
-            store.verify(self.folder)  # Or a copy would pass damage on as content.
-            yield from stream(store)
+    def parts(self) -> dict[str, Callable[[], Iterator[Batch]]]:
+        return {
+            digest(own.name, own.deleted.tobytes()): partial(self._streamed, [own])
+            for own in self._snapshot.segments
+        }
 
     def next_steps(self, plans: Sequence[Nodes]) -> list[list[Step]]:
         with self._reading() as store:
@@ -129,6 +134,13 @@ class EmbeddedGraph:
         from llmkg.graph.cypher.loaded import loaded_layout
 
         return loaded_layout(self, relations, self._foreseen)
+
+    def _streamed(self, segments: Sequence[Segment]) -> Iterator[Batch]:
+        from llmkg.graph.store.batches import stream  # Polars is slow to import.
+
+        with self._reading() as store:
+            Snapshot(segments).verify(self.folder)  # Or a copy would pass damage on as content.
+            yield from stream(store, segments)
 
     def _reading(self) -> AbstractContextManager[Snapshot]:
         return self._snapshot.guarded(self.folder)

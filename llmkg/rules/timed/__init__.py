@@ -1,0 +1,1 @@
+"""Rules whose atoms follow each other in time, and whose confidence fades (TLogic)."""
