@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -427,7 +428,7 @@ class KnowledgeGraph:
     def _in_turns(self, inputs: Iterable[T], work: Callable[[list[T]], list[R]]) -> Iterator[R]:
         inputs = iter(inputs)
         while batch := [*islice(inputs, _AT_ONCE)]:
-            with self._current():
+            with self._current(), _uncollected():
                 results = work(batch)
             yield from results
 
@@ -471,6 +472,18 @@ class KnowledgeGraph:
             if isinstance(self.graph, LiveGraph) and self.graph.refresh():
                 self.__dict__.pop("_assembly", None)
             yield
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Results are many small objects, and each search for cycles walks all of PyTorch's too."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _only(results: Iterable[T | InputError]) -> T:

@@ -15,7 +15,7 @@ _UNTRAINED = (
     "`llmkg train` fits one, given a few hundred events."
 )
 _HINDSIGHT = (
-    "Only earlier facts were read, but the model's weights have seen that date. "
+    "In hindsight, only earlier facts are read, but the model's weights have seen the date. "
     "To test it on the past, use `llmkg train --until`."
 )
 
@@ -35,7 +35,8 @@ def forecast(options: Namespace, terminal: Terminal) -> None:
     results = graph.forecast_each((q for _, q in lines if isinstance(q, list)), top=options.top)
     labels = labels_of(graph)
     for line, result in answered(lines, results, options.queries, terminal):
-        terminal.result(result.to_json(), partial(predictions.completion, line, result, labels))
+        asked = [*line[:3], result.at + " (in hindsight)" * result.hindsight]
+        terminal.result(result.to_json(), partial(predictions.completion, asked, result, labels))
         notes.update([_UNTRAINED] * (not result.calibrated), [_HINDSIGHT] * result.hindsight)
     for note in sorted(notes):
         terminal.note(note)

@@ -126,14 +126,11 @@ def _of_rule(item: Item, labels: Labels, cases: int) -> list[tuple[str, str]]:
         f"for {own['support']:,} of {size} ({own['confidence']:.0%}), "
         f"or of {own['pca_body_size']:,} that can be judged ({own['pca_confidence']:.0%})"
     )
-    if "decay" in own:
-        halves = (
-            f", and half that at {2 ** (1 / own['decay']):.1f} times the age"
-            if own["decay"]
-            else ""
+    if best := own.get("best"):
+        holds = (
+            f"for {own['support']:,} of {counted(own['body_size'], 'case')}, and at an age of "
+            f"about {best['age']:,} for {best['support']:,} of {best['body_size']:,}"
         )
-        holds = f"for {own['support']:,} of {counted(own['body_size'], 'case')}; "
-        holds += f"{own['fresh_confidence']:.0%} a moment after its first event{halves}"
     elif not is_constraint:
         holds += f"; covers {own['head_coverage']:.0%} of its relation; adds {own.get('adds', 0):,}"
     about = [

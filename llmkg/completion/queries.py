@@ -1,6 +1,7 @@
 """Read HEAD RELATION TAIL, in which a blank stands for what is wanted."""
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import TypeVar
 
 import numpy as np
@@ -34,8 +35,8 @@ def tidily(resolve: Callable[[Sequence[str]], T], query: Sequence[str]) -> T:
 
 
 def check_top(top: int) -> None:
-    if not 0 < top <= MAX_TOP:
-        raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top}.")
+    if not (isinstance(top, Integral) and 0 < top <= MAX_TOP):
+        raise InputError(f"--top is from 1 to {MAX_TOP:,}, not {top!r}.")
 
 
 def _resolved(

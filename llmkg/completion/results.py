@@ -11,7 +11,7 @@ from llmkg.graph.batch import Batch, frame_of
 from llmkg.graph.facts import Fact, Node, fact_json, node_json, triple_in
 from llmkg.llm.protocol import Usage
 
-For = Literal["rule", "similar", "known", "accepted", "earlier", "active"]
+For = Literal["rule", "similar", "known", "accepted", "earlier", "between", "active"]
 Against = Literal[
     "rival", "exception", "constraint", "reversed", "role", "outlier", "refuted", "shared"
 ]

@@ -43,7 +43,7 @@ class Recurrency:
         history, size = self.history, len(self.history.terms)
         edges, times = _before(history.by_node, source, now)
         own = edges[:, STEP] == step
-        moments = (now - history.known[np.isfinite(history.known)][0]) / self.unit + 1
+        moments = (now - history.first) / self.unit + 1
         whole = np.exp2(-self.rate * np.arange(max(moments, 1))[:100_000]).sum()
         weights = np.exp2(-self.rate * ((now - times[own]) / self.unit).clip(max=1e6)) / whole
         ends = _before(history.by_step, step, now)[0][:, END]

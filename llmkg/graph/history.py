@@ -27,17 +27,18 @@ from llmkg.graph.timelines import END, MOMENT, SOURCE, STEP, Doubles, Timelines,
 
 T = TypeVar("T", bound=Hashable)
 _ORDER = ["known", "head", "relation", "tail", "datatype", "language", "start", "end"]
-_MOMENTS = 1024  # That tell the unit of time.
+_SHORT = 0.25  # The share of the gaps that are no longer than the unit of time.
+_REACH = 0.15  # Of the time that the past covers.
 
 
 class Queries(NamedTuple):
     sources: Ints
     steps: Ints
-    nows: Doubles  # The last time before each one's date at which something became known...
-    gaps: Doubles  # ...and how much later that date is.
+    nows: Doubles  # The last time before each one's date at which something became known.
+    dates: Doubles  # From which ages are counted.
 
     def taking(self, rows: NDArray[np.integer] | slice) -> Queries:
-        return Queries(self.sources[rows], self.steps[rows], self.nows[rows], self.gaps[rows])
+        return Queries(self.sources[rows], self.steps[rows], self.nows[rows], self.dates[rows])
 
 
 class Register(Generic[T]):
@@ -83,11 +84,26 @@ class History:
         """When each moment was, in order."""
         return self.spans[: len(self.moments), 1]
 
+    @property
+    def first(self) -> float:
+        """When the first dated event was known."""
+        return float(
+            self.known[self.known.searchsorted(-math.inf, "right") :][:1].min(initial=math.inf)
+        )
+
     def unit(self, now: float) -> float:
-        """Give the usual time from one moment to the next, in which ages are counted."""
-        times = self.known[: self.known.searchsorted(now, "right")][-_MOMENTS:]
-        gaps = np.diff(np.unique(times[np.isfinite(times)]))
-        return float(np.median(gaps)) if len(gaps) else 1.0
+        """Give a short time from one of a node's events to its next, in which ages are counted."""
+        lines = self.by_node
+        places = ranges(lines.starts + 1, (lines.sizes - 1).clip(0))
+        places = places[(lines.times[places] <= now) & np.isfinite(lines.times[places - 1])]
+        gaps = lines.times[places] - lines.times[places - 1]
+        if not gaps.any():
+            gaps = np.diff(self.known[(self.known <= now) & np.isfinite(self.known)])
+        return float(np.quantile(gaps[gaps > 0], _SHORT)) if gaps.any() else 1.0
+
+    def reach(self, nows: Doubles) -> Doubles:
+        """Give how far ahead of some times a forecast can tell one date from a later one."""
+        return _REACH * (nows - np.minimum(self.first, nows))
 
     def extend(self, events: pl.DataFrame, labels: dict[str, str]) -> None:
         """Take events that are no older than the last."""
@@ -130,7 +146,7 @@ class History:
         places = self.known.searchsorted(latest, "right") - 1
         nows = np.where(places < 0, -math.inf, self.known[places])
         nows = np.where(np.isfinite(nows), nows, latest)
-        return Queries(sources, steps, nows, dates - nows)
+        return Queries(sources, steps, nows, np.minimum(dates, nows + self.reach(nows)))
 
     def queries(self, edges: Ints, until: Doubles | float = math.inf) -> Queries:
         """Ask for each edge's end."""
@@ -224,4 +240,4 @@ def span_of(moment: str | None) -> tuple[float, float]:
     begins, ends = place(moment)[:2] if moment else (-math.inf, -math.inf)
     if math.isnan(begins):
         raise InputError(f"The calendar and the clock have no {moment!r}.")
-    return begins, ends
+    return float(begins), float(ends)

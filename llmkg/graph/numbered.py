@@ -132,8 +132,12 @@ class Numbered:
         return Value(key, datatype, language) if datatype else key
 
     def node(self, number: int) -> Node:
-        term = self.term(number)
-        return term if isinstance(term, Value) else Entity(term, self.labels[number])
+        if (node := self._made.get(number)) is None:
+            term = self.term(number)
+            node = self._made[number] = (
+                term if isinstance(term, Value) else Entity(term, self.labels[number])
+            )
+        return node
 
     def fact(self, head: int, relation: int, tail: int) -> Fact:
         subject = self.node(head)
@@ -150,7 +154,7 @@ class Numbered:
         return np.array([*map(self.step, ways)], np.int32)
 
     def named(self, step: int) -> Step:
-        return Step(self.relations[step // 2], bool(step % 2))
+        return self._steps[step]
 
     def fan(self, node: int, step: int) -> int:
         """Give the number of a fan, or -1."""
@@ -254,6 +258,14 @@ class Numbered:
         return np.asarray(
             np.ravel_multi_index(facts.T, (len(self), len(self.relations), len(self)))
         )
+
+    @cached_property
+    def _made(self) -> dict[int, Node]:
+        return {}
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        return [Step(id, inverse) for id in self.relations for inverse in (False, True)]
 
     @cached_property
     def _keys(self) -> NDArray[np.intp]:

@@ -74,14 +74,14 @@ def latest(lines: Timelines, key: int, now: float, most: int) -> tuple[int, int]
 
 
 @inlined
-def age_of(time: float, now: float, unit: float) -> float:
+def age_of(time: float, date: float, unit: float) -> float:
     """An event of the moment before has an age of 1."""
-    return min(1 + (now - time) / unit, _OLDEST)
+    return min(1 + (date - time) / unit, _OLDEST)
 
 
 @kernel
-def ages_of(times: Doubles, nows: Doubles, unit: float) -> Doubles:
-    return np.array([age_of(times[place], nows[place], unit) for place in range(len(times))])
+def ages_of(times: Doubles, dates: Doubles, unit: float) -> Doubles:
+    return np.array([age_of(times[place], dates[place], unit) for place in range(len(times))])
 
 
 def _room(sizes: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from llmkg.graph.facts import fact_json
 from llmkg.graph.history import Grouped, History
@@ -19,7 +20,7 @@ from llmkg.rules.proposing import Wish
 from llmkg.rules.rule import Measures, TemporalRule
 from llmkg.rules.timed.book import Book
 from llmkg.rules.timed.learning import Learner
-from llmkg.rules.timed.patterns import CASES, HITS, Patterns, keys_of, rule_of
+from llmkg.rules.timed.patterns import AGES, BANDS, HITS, Patterns, keys_of, rule_of
 
 _BEST = 3  # Rules of a relation.
 _EASE = np.array([0, 1.0, 0.8, 0.6])  # What is left of a rule's merit, by its atoms.
@@ -38,11 +39,12 @@ class TemporalListing:
         return self.learner.history
 
     def proposed(self, wish: Wish, deadline: float) -> list[TemporalRule]:
-        """The confidence that is wished for is that of a fresh case."""
+        """The confidence that is wished for is that at a rule's best age."""
         own, counts, found = self.learner.learned(deadline), Counter[str](), {}
-        fits = (own.counts[:, HITS] >= wish.support) & (own.lengths <= wish.longest)
-        rows = np.flatnonzero(fits & (own.strengths >= wish.confidence))
-        merits = own.strengths[rows] * _EASE[own.lengths[rows]]
+        fits = (own.totals[:, HITS] >= wish.support) & (own.lengths <= wish.longest)
+        peaks = own.shares.max(1)
+        rows = np.flatnonzero(fits & (peaks >= wish.confidence))
+        merits = peaks[rows] * _EASE[own.lengths[rows]]
         for key in own.keys[rows[np.argsort(-merits, kind="stable")]].tolist():
             rule = rule_of(self.history, key)
             if rule not in found and (wish.every or counts[rule.head.relation] < _BEST):
@@ -57,25 +59,19 @@ class TemporalListing:
         cases = self._cases(patterns, most)
         for rule, record in records.items():
             rows = patterns.keys.searchsorted(keys[rule])
-            support, size = (
-                patterns.counts[rows][:, [HITS, CASES]].sum(0).round().astype(int).tolist()
-            )
+            support, size = patterns.totals[rows].sum(0).astype(int).tolist()
             events = sum(
                 len(self._posed[step].edges)
                 for step in patterns.steps[rows, 0]
                 if step in self._posed
             )
-            strength, decay = max(
-                zip(patterns.strengths[rows].tolist(), patterns.decays[rows].tolist(), strict=True),
-                default=(0.0, 0.0),
-            )
+            best = _at_its_best(patterns, rows)
             details = {
                 **rule.to_json(),
                 "name": "temporal",
                 "sentence": notation.sentence(rule, self.names),
                 **Measures(support, size, size, events).to_json(),
-                "fresh_confidence": strength,
-                "decay": decay,
+                "best": best,
                 "adds": 0,
                 "origin": sorted(record.origin),
                 **record.opinion,
@@ -86,7 +82,10 @@ class TemporalListing:
                     for kind in _KINDS
                 },
             }
-            text, score = notation.text(rule, self.names), strength * float(_EASE[len(rule.body)])
+            text, score = (
+                notation.text(rule, self.names),
+                best["confidence"] * float(_EASE[len(rule.body)]),
+            )
             yield Item(rule.id, "rule", text, score, details, decisions=record.decisions)
 
     @cached_property
@@ -114,3 +113,13 @@ class TemporalListing:
                         }
                     )
         return found
+
+
+def _at_its_best(patterns: Patterns, rows: NDArray[np.intp]) -> dict[str, float]:
+    """Pick the band of ages, and the direction of the queries, in which a rule does best."""
+    if not len(rows):
+        return {"confidence": 0, "support": 0, "body_size": 0, "age": 1}
+    place, band = divmod(int(patterns.shares[rows].argmax()), BANDS)
+    support, size = patterns.counts[rows[place], :, band].astype(int).tolist()
+    share = round(float(patterns.shares[rows[place], band]), 4)
+    return {"confidence": share, "support": support, "body_size": size, "age": round(AGES[band])}

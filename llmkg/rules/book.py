@@ -70,12 +70,11 @@ class Rulebook:
         pairs = zip(blocks(sources), blocks(targets), strict=True)
         chained = (own for block in pairs for own in self._chained(step, *block, most, least))
         constant = (
-            self.constant(step, sources, targets, 0),
-            self.constant(step ^ 1, targets, sources, 1),
+            self.constant(step, sources, targets, 0, least),
+            self.constant(step ^ 1, targets, sources, 1, least),
         )
         telling = (
-            [f for f in (*own, *more) if f and f.confidence >= least]
-            for own, *more in zip(chained, *constant, strict=True)
+            [*own, *filter(None, more)] for own, *more in zip(chained, *constant, strict=True)
         )
         return [sorted(own, key=lambda firing: -firing.confidence)[:most] for own in telling]
 
@@ -87,13 +86,16 @@ class Rulebook:
         facts = [*map(as_fact, nodes, body.tolist(), nodes[1:])][:: -1 if step % 2 else 1]
         return Firing(chain_rule(self.graph, step, body.tolist()), int(support), int(pairs), facts)
 
-    def constant(self, step: int, sources: Ints, targets: Ints, choice: int) -> list[Firing | None]:
+    def constant(
+        self, step: int, sources: Ints, targets: Ints, choice: int, least: float = 0
+    ) -> list[Firing | None]:
         """Give one of `by_peers`' three choices of a rule that gives each source its target."""
         graph, edges = self.graph, self.graph.edges
         chosen = constants.by_peers(edges, step, sources, targets, self.vetoes)[2][:, choice]
         if choice == 0:  # A rule that does no better than the target's own share says nothing.
             usual = graph.widths(step ^ 1)[targets] / (len(graph.fans_of(step)) + 1)
             chosen[chosen[:, 1] < np.minimum(_LIFT * usual, _NEARLY) * chosen[:, 2], 0] = -1
+        chosen[chosen[:, 1] < least * (chosen[:, 2] + constants.DOUBT), 0] = -1
         owners, steps = edges.owners[chosen[:, 0]].tolist(), edges.steps[chosen[:, 0]].tolist()
         rows = zip(chosen.tolist(), owners, steps, sources.tolist(), targets.tolist(), strict=True)
         return [

@@ -110,7 +110,9 @@ class _Desk:
     def parsed(self, query: Sequence[object]) -> Query | InputError:
         try:
             if len(query) != 4 or not all(isinstance(text, str) for text in query[:3]):
-                raise InputError("A query is a head, a relation, a tail and a date.")
+                raise InputError(
+                    "A query is three texts (a head, a relation and a tail) and a date."
+                )
             date = self._moment(str(query[3]))
             return Query(*tidily(self._resolved, [*map(str, query[:3])]), date)
         except InputError as error:

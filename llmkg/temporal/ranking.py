@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,14 +48,14 @@ class Ranking:
 
     def blocks(self, queries: Queries) -> Iterator[Rows]:
         """Group the places of some queries. With no model, each time has its own unit."""
-        keys = np.stack([queries.nows * (not self.model), queries.steps])
+        keys = np.stack([queries.steps, queries.nows * (not self.model)])
         order, size = np.lexsort(keys), min(_ROWS, 1 + _CELLS // len(self.history.terms))
         for own in np.split(order, np.flatnonzero(np.diff(keys[:, order]).any(0)) + 1):
             yield from (own[first : first + size] for first in range(0, len(own), size))
 
     def scene(self, block: Queries, labels: Sequence[str] | None = None) -> Scene:
         """The sources' labels are needed if one has no events."""
-        patterns = self._patterns or Patterns.uncounted([], self.history.unit(block.nows[0]))
+        patterns = self._patterns or self._counted(float(block.nows[0]))
         named = self.words.of(labels) if labels else self.words.of_nodes[block.sources]
         book = Book(self.history, patterns, self.preset.temporal_rules.reach)
         return Scene(book, self.words, block, named)
@@ -82,14 +82,17 @@ class Ranking:
 
     @cached_property
     def _patterns(self) -> Patterns | None:
-        """Rules that a reviewer has added are counted on the events that the model has seen."""
         if not (model := self.model):
             return None
-        history = self.history
-        own = model.patterns.renumbered(history.steps_of(model.relations))
-        added, rejected = (
-            [key for rule in rules for key in keys_of(history, rule)]
-            for rules in (self.added, self.rejected)
-        )
-        own = own.joined(Learner(history, self.preset.temporal_rules, model.horizon).counted(added))
-        return own.taking(~np.isin(own.keys, rejected))
+        own = model.patterns.renumbered(self.history.steps_of(model.relations))
+        own = own.joined(self._counted(model.horizon)) if self.added else own
+        return own.taking(~np.isin(own.keys, self._keys(self.rejected)))
+
+    @cached_property
+    def _counted(self) -> Callable[[float], Patterns]:
+        """Counts the rules that a reviewer has added on the events up to a time."""
+        learner = partial(Learner, self.history, self.preset.temporal_rules)
+        return lru_cache(1)(lambda until: learner(until).counted(self._keys(self.added)))
+
+    def _keys(self, rules: Sequence[TemporalRule]) -> list[int]:
+        return [key for rule in rules for key in keys_of(self.history, rule)]

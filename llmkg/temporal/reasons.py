@@ -11,12 +11,13 @@ from llmkg.graph.history import History
 from llmkg.graph.timelines import END, STEP, latest
 from llmkg.rules.naming import Names
 from llmkg.rules.notation import text
-from llmkg.rules.timed.patterns import CASES, HITS, rule_of
+from llmkg.rules.timed.patterns import CASES, HITS, band_of, rule_of
 from llmkg.rules.timed.walking import Keys
 from llmkg.temporal.scene import Scene
 
 _RULES, _EVENTS = 3, 3  # That are shown for a candidate.
 _LEAST = 0.01  # A less confident rule is no reason for anything.
+_NEAR = 0.5  # So is one that falls below this share of the best.
 _KEPT = 2**16  # Rules whose words are remembered.
 
 
@@ -32,15 +33,22 @@ class Reasons:
         own = np.arange(*fired.rows.searchsorted([row, row + 1]))
         own = own[fired.chances[own] >= _LEAST]
         merits = fired.chances[own] / book.patterns.lengths[fired.rules[own]]
-        own = own[np.argsort(-merits, kind="stable")]
+        own, merits = own[order := np.argsort(-merits, kind="stable")], merits[order]
         places = np.arange(*latest(lines, source, now, book.reach.single))[::-1]
         reached, ends = fired.nodes[own], lines.edges[places, END]
         for node in nodes:
-            found = [self._rule(scene, place) for place in own[reached == node][:_RULES].tolist()]
+            best = np.flatnonzero(reached == node)[:_RULES]
+            best = best[merits[best] >= _NEAR * merits[best[:1]]]
+            found = [self._rule(scene, place) for place in own[best].tolist()]
             if len(shared := places[ends == node]):
                 found.append(Reason("earlier", book.events(self._telling(shared, step))))
             elif not found:
                 theirs = np.arange(*latest(lines, node, now, book.reach.single))[::-1]
+                ties = scene.partners[row, lines.edges[theirs, END]]
+                if len(near := places[ends == lines.edges[theirs[ties.argmax()], END]]):
+                    found.append(
+                        Reason("between", book.events(np.r_[near[0], theirs[ties.argmax()]]))
+                    )
                 found.append(Reason("active", book.events(self._telling(theirs, step ^ 1))))
             yield tuple(found)
 
@@ -53,7 +61,7 @@ class Reasons:
 
     def _rule(self, scene: Scene, place: int) -> Reason:
         book, rule = scene.book, scene.fired.rules[place]
-        counts = book.patterns.counts[rule]
+        counts = book.patterns.counts[rule, :, band_of(scene.fired.ages[place])]
         worded = self._worded(int(book.patterns.keys[rule]))
         return Reason(
             "rule",

@@ -9,7 +9,7 @@ from llmkg.compiled import inlined, kernel
 from llmkg.completion.signal import highest, picked
 from llmkg.graph.history import Queries
 from llmkg.graph.numbered import Ints
-from llmkg.graph.timelines import END, STEP, Doubles, Timelines, age_of, latest
+from llmkg.graph.timelines import END, STEP, Timelines, age_of, latest
 from llmkg.rules.timed.book import Book, Firings
 from llmkg.rules.walking import Floats
 from llmkg.temporal.words import Words
@@ -89,9 +89,9 @@ class Scene:
 
         A further fading is the weight of the latest event.
         """
-        lines, (sources, _, nows, _) = self.book.history.by_node, self.queries
+        lines, sources = self.book.history.by_node, self.queries.sources
         own = self.book.reach.single, self.kinds, self.slots(nodes), nodes.shape[1]
-        return _tallied(lines, self.book.patterns.unit, nows, sources, *own)
+        return _tallied(lines, self.book.patterns.unit, self.queries, sources, *own)
 
     def slots(self, nodes: Ints) -> Ints:
         """Give each node's first place in its row of candidates, or -1."""
@@ -105,7 +105,7 @@ class Scene:
         """Sum the worths of the other ends of each candidate's events, by kind and fading."""
         lines, unit = self.book.history.by_node, self.book.patterns.unit
         worths = np.ones((1, self.size), np.float32) if worths is None else worths
-        return _gathered(lines, unit, self.queries.nows, nodes, most, self.kinds[kinds], worths)
+        return _gathered(lines, unit, self.queries, nodes, most, self.kinds[kinds], worths)
 
     def _spread(
         self,
@@ -123,14 +123,14 @@ class Scene:
             kind,
             self.size,
         )
-        return _spread(lines, unit or self.book.patterns.unit, self.queries.nows, *own)
+        return _spread(lines, unit or self.book.patterns.unit, self.queries, *own)
 
 
 @kernel
 def _tallied(
     lines: Timelines,
     unit: float,
-    nows: Doubles,
+    queries: Queries,
     keys: Ints,
     most: int,
     kinds: Floats,
@@ -138,11 +138,11 @@ def _tallied(
     count: int,
 ) -> Floats:
     sums = np.zeros((len(keys), count + 1, len(kinds), FADINGS + 1), np.float32)
-    for row, now in enumerate(nows):
+    for row, now in enumerate(queries.nows):
         first, last = latest(lines, keys[row], now, most)
         for edge in range(first, last):
             fadings, slot = (
-                _fadings(lines.times[edge], now, unit),
+                _fadings(lines.times[edge], queries.dates[row], unit),
                 slots[row, lines.edges[edge, END]],
             )
             for kind in range(len(kinds)):
@@ -162,20 +162,20 @@ def _tallied(
 def _spread(
     lines: Timelines,
     unit: float,
-    nows: Doubles,
+    queries: Queries,
     keys: Ints,
     shares: Floats,
     most: int,
     kind: Floats,
     size: int,
 ) -> Floats:
-    scores, weights = np.zeros((len(nows), size), np.float32), np.empty(most, np.float32)
-    for row, now in enumerate(nows):
+    scores, weights = np.zeros((len(queries.nows), size), np.float32), np.empty(most, np.float32)
+    for row, now in enumerate(queries.nows):
         for place in range(keys.shape[1]):
             first, last = latest(lines, keys[row, place], now, most)
             total = np.float32(1e-9)
             for edge in range(first, last):
-                fresh = _fadings(lines.times[edge], now, unit)[1]
+                fresh = _fadings(lines.times[edge], queries.dates[row], unit)[1]
                 weights[edge - first] = fresh * kind[lines.edges[edge, STEP]]
                 total += fresh
             share = np.float32(shares[row, place] / total)
@@ -188,7 +188,7 @@ def _spread(
 def _gathered(
     lines: Timelines,
     unit: float,
-    nows: Doubles,
+    queries: Queries,
     nodes: Ints,
     most: int,
     kinds: Floats,
@@ -196,7 +196,7 @@ def _gathered(
 ) -> Floats:
     """One row of `worths` may serve all queries."""
     sums = np.zeros((*nodes.shape, len(kinds), FADINGS), np.float32)
-    for row, now in enumerate(nows):
+    for row, now in enumerate(queries.nows):
         own = worths[row % len(worths)]
         for slot in range(nodes.shape[1]):
             first, last = latest(lines, nodes[row, slot], now, most)
@@ -204,7 +204,10 @@ def _gathered(
                 worth = own[lines.edges[edge, END]]
                 if worth == 0:
                     continue
-                fadings, step = _fadings(lines.times[edge], now, unit), lines.edges[edge, STEP] ^ 1
+                fadings, step = (
+                    _fadings(lines.times[edge], queries.dates[row], unit),
+                    lines.edges[edge, STEP] ^ 1,
+                )
                 for kind in range(len(kinds)):
                     weight = worth * kinds[kind, step]
                     for place in range(FADINGS):
@@ -213,6 +216,6 @@ def _gathered(
 
 
 @inlined
-def _fadings(time: float, now: float, unit: float) -> tuple[np.float32, ...]:
-    fresh = np.float32(1) / np.float32(age_of(time, now, unit))
+def _fadings(time: float, date: float, unit: float) -> tuple[np.float32, ...]:
+    fresh = np.float32(1) / np.float32(age_of(time, date, unit))
     return np.float32(1), np.sqrt(fresh), fresh, fresh * fresh

@@ -30,7 +30,7 @@ def rules(scene: Scene) -> Look:
         np.maximum.at(best.reshape(-1), places, chances[slots >= 0])
         np.add.at(total.reshape(-1), places, chances[slots >= 0])
         own, step = np.sqrt(picked(scores, nodes)), scene.step
-        habits = _log(scene.heralds[[step, step ^ 1]]).tolist()
+        habits = _log(np.r_[scene.heralds[[step, step ^ 1]], scene.heralds.max()]).tolist()
         return [own, *_level(own), log_rank(own), *_logs(best), *_logs(total), *habits]
 
     return Look([scores], describe)
@@ -84,11 +84,11 @@ def activity(scene: Scene) -> Look:
     """How busy each candidate has been, whoever with."""
 
     def describe(nodes: Ints) -> Columns:
-        gaps = scene.queries.gaps[:, None] / scene.book.patterns.unit
+        gaps = (scene.queries.dates - scene.queries.nows)[:, None] / scene.book.patterns.unit
         return [
             *_logs(scene.gathered(nodes, _MANY, [SAME, ANY, HERALDS]), 0.01),
             *_level(picked(scene.usual, nodes), 1e-4),
-            np.log1p(gaps.clip(max=FURTHEST)),
+            np.log1p(gaps),
             scene.step % 2,
         ]
 
@@ -107,7 +107,6 @@ def counts(scene: Scene) -> Look:
     return Look([scores], describe)
 
 
-FURTHEST = 100  # Moments ahead. A later date is forecast as that one is.
 SIGNALS: dict[str, Callable[[Scene], Look]] = {
     own.__name__: own for own in (rules, recurrence, neighbours, names, activity)
 }

@@ -33,8 +33,8 @@ def extend(history: History, batches: Sequence[Batch], name: str) -> None:
     events, labels = events_of(batches)
     if not len(events) or (events["known"] <= history.last).any():
         raise InputError(
-            f"For forecasts, {name} needs facts that are all later than those before it, "
-            f"which end at {latest_moment(history)}."
+            f"For forecasts, {name} needs facts whose times are all later than those "
+            f"before it, which end at {latest_moment(history)}."
         )
     history.extend(events, labels)
 

@@ -18,7 +18,6 @@ from llmkg.progress import Progress
 from llmkg.rules.timed.learning import Learner
 from llmkg.temporal.model import Model
 from llmkg.temporal.ranking import Ranking, Rows
-from llmkg.temporal.signals import FURTHEST
 from llmkg.temporal.words import Words
 
 LEAST_HELD_OUT = 100  # Queries. With fewer, no ranker is fitted.
@@ -97,8 +96,9 @@ class Training:
         history, random = self.history, np.random.default_rng(0)
         chosen = random.permutation(len(held.firsts))[: self.preset.forecast.queries]
         edges, unit = held.firsts[chosen], history.unit(math.inf)
-        leads = unit * FURTHEST ** random.random(len(edges)) * (random.random(len(edges)) < _AHEAD)
-        queries = history.queries(edges, history.spans[edges[:, MOMENT], 0] - leads)
+        dates, shares = history.spans[edges[:, MOMENT], 0], random.random((2, len(edges)))
+        leads = unit * (1 + history.reach(dates) / unit) ** shares[0] * (shares[1] < _AHEAD)
+        queries = history.queries(edges, dates - leads)
         blocks = [*ranking.blocks(queries)]
         blocks = [blocks[place] for place in random.permutation(len(blocks))]
 

@@ -148,3 +148,16 @@ def test_intervals_train_both_tasks_until_a_date(tmp_path):
     graph = llmkg.open(visits.write(tmp_path / "g.tsv", rows), columns=f"{TIMED[:-4]}start,end")
     trained = graph.train(until=2003)
     assert (trained.task, trained.facts, trained.forecast.facts) == ("complete", 4, 4)
+
+
+def test_an_event_ages_though_nothing_else_has_happened(store, load):
+    load([("p1", "invites", "p2", day(DAYS))], store)
+    graph = llmkg.open(store)
+    soon, late = (
+        {
+            own.id: own.probability
+            for own in graph.forecast("p2", "visits", at=at, top=50).candidates
+        }
+        for at in (day(DAYS + 1), day(DAYS + 6))
+    )
+    assert soon["p1"] > 0.5 > 2 * late["p1"]

@@ -86,3 +86,16 @@ def test_an_interval_that_ends_before_it_starts_is_reported_with_its_line(tmp_pa
     said = [line for line in capsys.readouterr().err.splitlines() if "before it starts" in line]
     assert [line.split("line ")[1][0] for line in said] == ["2", "4"]
     assert llmkg.open(tmp_path / "kg").info().facts == 4
+
+
+def test_a_date_in_another_format_may_have_a_clock(tmp_path):
+    spelt = {
+        "31/01/2024": "2024-01-31",
+        "01/02/2024 1:34": "2024-02-01T01:34",
+        "01/02/2024 13:34:07": "2024-02-01T13:34:07",
+        "01/02/2024 1:34 PM": "2024-02-01T13:34",
+        "0800": "0800",
+    }
+    path = visits.write(tmp_path / "g.tsv", [("a", "r", text, text) for text in spelt])
+    history = History.read(llmkg.open(path, columns=TIMED, dates="DD/MM/YYYY").graph.batches())
+    assert {fact.tail.id: fact.time.start for fact in content(history)[1]} == spelt

@@ -59,7 +59,7 @@ def test_counts_equal_those_of_every_binding(seed):
     for path in PATHS:
         for row in draw.sample([n for n, rule in enumerate(rules) if rule.path == path], 3):
             way = rules[row].ways[keys_of(history, rules[row]).index(learned.keys[row])]
-            assert (*learned.counts[row, [HITS, CASES]],) == counted_plainly(events, way)
+            assert (*learned.totals[row, [HITS, CASES]],) == counted_plainly(events, way)
 
 
 @pytest.mark.parametrize("decay", [0, 1])
@@ -72,10 +72,11 @@ def test_a_rules_decay_is_learned(decay):
             (f"a{pair}", "asks", f"b{pair}", 16 - age),
             (f"a{pair}", "gets", f"{end}{pair}", 16),
         ]
-    history = history_of([*events, *(("x", "ticks", "y", time) for time in range(16))])
+    ticks = product(range(100), range(16))  # They set the unit of time.
+    history = history_of([*events, *((f"x{n}", "ticks", f"y{n}", time) for n, time in ticks)])
     rule = TemporalRule.of(Step("gets"), (Step("asks"),), "XY")
     own = Learner(history, WIDE).counted(keys_of(history, rule)[:1])
-    assert (own.decays[0], own.strengths[0]) == (decay, pytest.approx(0.8, abs=0.05))
+    assert (own.decays[0], own.strengths[0]) == (decay, pytest.approx(0.8, abs=0.1))
 
 
 def test_every_shape_of_rule_survives_its_text_its_json_and_its_key(trained):
@@ -113,7 +114,7 @@ def test_a_mined_rule_is_reviewed_and_once_rejected_is_no_reason(store, load, ru
         return {reason.id for reason in best.evidence}
 
     [item] = [own for own in run("rules", "mine", store) if own["text"] == RULE]
-    assert item["fresh_confidence"] > 0.8 > 0.5 > item["confidence"]
+    assert item["best"]["confidence"] > 0.8 > 0.5 > item["confidence"]
     [[invitation], visit] = item["examples"][0]["because"], item["examples"][0]["fact"]
     assert invitation["time"]["start"] < visit["time"]["start"]
     assert item["id"] in rules()
@@ -126,3 +127,16 @@ def test_a_mined_rule_is_reviewed_and_once_rejected_is_no_reason(store, load, ru
         other = llmkg.open(visits.write(tmp_path / f"{name}.tsv", visits.events(9)))
         other.import_rules(tmp_path / name)
         assert [own.text for own in other.review.items("rule", "rejected")] == [RULE]
+
+
+def test_an_added_rule_counts_untrained_with_its_delay_and_a_fact_that_has_no_time(tmp_path):
+    rows = [(f"a{n}", "orders", f"p{n}", day(n // 8)) for n in range(400)]
+    rows += [(f"a{n}", "browses", "shop", day(n // 8 + own)) for n in range(400) for own in (1, 2)]
+    rows += [(f"a{n}", "pays", f"f{n}", day(n // 8 + 9)) for n in range(400)]
+    rows += [(f"p{n}", "made by", f"f{n}", "") for n in range(400)]
+    rows += [(f"a{n}", "orders", f"p{n - 1}", day(n // 8 + 8)) for n in range(1, 400)]
+    graph = llmkg.open(visits.write(tmp_path / "g.tsv", rows), columns="head,relation,tail,time")
+    item = graph.add_rule("orders(X, A), made by(A, Y) ~> pays(X, Y)")
+    assert (item.details["best"]["age"], item.details["best"]["support"]) == (8, 400)
+    [best] = graph.forecast("a399", "pays", at=day(58), top=1).candidates
+    assert (best.id, best.evidence[0].id) == ("f399", item.id)

@@ -39,6 +39,13 @@ _LOCAL_DATE = (
     rf"[0-9]{{1,2}}[/. -]([0-9]{{1,2}}|{_MONTH})[/. -][0-9]{{4}}|[0-9]{{4}}(/[0-9]{{1,2}}){{2}}"
     rf"|{_MONTH} [0-9]{{1,2}}, [0-9]{{4}}|([0-9]{{1,2}}/){{2}}[0-9]{{2}}"
 )
+_CLOCKS = {  # What may follow a date in another format, and how ISO 8601 writes that.
+    "": "",
+    " %H:%M": "T%H:%M",
+    " %H:%M:%S": "T%H:%M:%S",
+    " %I:%M %p": "T%H:%M",
+    " %I:%M:%S %p": "T%H:%M:%S",
+}
 _DATE_FIELDS = {"YYYY": "%Y", "YY": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "DD": "%d"}
 
 
@@ -96,7 +103,7 @@ def read_times(table: Table, name: str, options: ReadOptions) -> pl.Series:
     """Give a column's times in ISO 8601, at the precision of the source, or as steps."""
     cells = table.single(name).with_columns(TEXT.str.strip_chars()).with_columns(iso_dates(options))
     # Among dates, such a number is more likely a spreadsheet's count of days.
-    is_stray = matches(_STEP) & ~matches("-?[0-9]{1,4}") & TEXT.str.contains("[0-9]-").any()
+    is_stray = matches(_STEP) & ~matches("-?[0-9]{4}") & TEXT.str.contains("[0-9]-").any()
     table.refuse(
         cells.unique("text", keep="first", maintain_order=True),
         (~is_time() | is_stray) & (TEXT != OPEN),
@@ -125,9 +132,13 @@ def iso_dates(options: ReadOptions) -> pl.Expr:
         return TEXT
     spelling = options.dates.upper()
     pattern = re.sub("|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], spelling)
-    date = TEXT.str.to_date(pattern, strict=False)
     # Polars would read 3/4/80 as a day in the year 80.
-    return pl.when(date.dt.year() >= 100).then(date.cast(pl.String)).otherwise(TEXT).alias("text")
+    readings = (
+        pl.when(time.dt.year() >= 100).then(time.dt.to_string(f"%Y-%m-%d{iso}"))
+        for clock, iso in _CLOCKS.items()
+        for time in [TEXT.str.to_datetime(pattern + clock, time_unit="ms", strict=False)]
+    )
+    return pl.coalesce(*readings, TEXT).alias("text")
 
 
 def _plain_numbers(options: ReadOptions) -> pl.Expr:

@@ -23,6 +23,7 @@ class Firings(NamedTuple):
     rules: Keys
     nodes: Keys
     places: Keys  # Of the path's edges in `by_node`, filled up with -1.
+    ages: Doubles  # Of its first event.
     chances: Doubles
 
 
@@ -38,9 +39,9 @@ class Book:
         if len(patterns.keys):
             found, sizes = every_path(lines, queries, patterns.keys, self.reach)
         rows, rules = np.repeat(np.arange(len(sizes)), sizes), found[:, RULE]
-        ages = ages_of(lines.times[found[:, FIRST]], queries.nows[rows], patterns.unit)
-        chances = patterns.strengths[rules] * ages ** -patterns.decays[rules]
-        return Firings(rows, rules, found[:, NODE], found[:, FIRST:], chances)
+        ages = ages_of(lines.times[found[:, FIRST]], queries.dates[rows], patterns.unit)
+        chances = patterns.chances(rules, ages)
+        return Firings(rows, rules, found[:, NODE], found[:, FIRST:], ages, chances)
 
     def heralds(self, step: int) -> Floats:
         """Give the strength of the rule by which each step is followed by this one."""

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from llmkg.compiled import in_threads, kernel
 from llmkg.graph.history import Grouped, History, Queries
 from llmkg.graph.numbered import Ints
-from llmkg.graph.timelines import END, STEP, Doubles, Timelines, age_of
-from llmkg.rules.timed.patterns import CASES, HITS, LOG_AGES, Patterns, steps_in
+from llmkg.graph.timelines import END, STEP, Timelines, age_of
+from llmkg.rules.timed.patterns import CASES, HITS, Patterns, band_of, steps_in
 from llmkg.rules.timed.walking import ANY, FIRST, NODE, RULE, Keys, Reach, paths
+from llmkg.rules.walking import Floats
 
 _SUPPORT = 2  # The least of a rule of one atom. A longer one needs one more.
 
@@ -59,7 +60,7 @@ class Learner:
             keys, hits = np.unique(_found(self.history.by_node, *asked, reach), return_counts=True)
             least = _SUPPORT + (steps_in(keys)[:, 2] >= 0)
             own = self._counted(posed, Patterns.uncounted(keys[hits >= least], unit))
-            return own.taking(own.counts[:, HITS] >= least[hits >= least])
+            return own.taking(own.totals[:, HITS] >= least[hits >= least])
 
         each = [Patterns.uncounted([], unit), *in_threads(of_step, self.posed())]
         keys, counts = zip(*((own.keys, own.counts) for own in each), strict=True)
@@ -97,17 +98,12 @@ def _count(
     keys: Keys,
     reach: Reach,
     unit: float,
-    counts: Doubles,
+    counts: Floats,
 ) -> None:
     for row, now in enumerate(queries.nows):
         answers = ends[bounds[row] : bounds[row + 1]]
         found = paths(lines, queries.sources[row], queries.steps[row], now, keys, ANY, reach)
         for path in range(len(found)):
-            rule, age = found[path, RULE], age_of(lines.times[found[path, FIRST]], now, unit)
-            if found[path, NODE] in answers:
-                counts[rule, HITS] += 1
-                counts[rule, LOG_AGES] += np.log(age)
-            fading, weight = 1 / np.sqrt(np.sqrt(age)), 1.0
-            for column in range(CASES, counts.shape[1]):
-                counts[rule, column] += weight
-                weight *= fading
+            age = age_of(lines.times[found[path, FIRST]], queries.dates[row], unit)
+            counts[found[path, RULE], HITS, band_of(age)] += found[path, NODE] in answers
+            counts[found[path, RULE], CASES, band_of(age)] += 1

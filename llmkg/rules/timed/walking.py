@@ -75,8 +75,8 @@ def paths(
         starts += 1
         first, after = latest(lines, near, now, reach.second)
         for two in range(after - 1, first - 1, -1):
-            if times[two] < times[one]:
-                break
+            if -np.inf < times[two] < times[one]:  # A fact with no time fits in anywhere.
+                continue
             middle, longer = edges[two, END], key | edges[two, STEP] + 1 << SHIFTS[2]
             onward = _within(keys, (low, high), longer, SHIFTS[2])
             if middle == near or _undoes(edges, one, two):
@@ -91,8 +91,8 @@ def paths(
                 )
             begins, ends = latest(lines, middle, now, reach.third)
             for three in range(ends - 1, begins - 1, -1):
-                if times[three] < times[two]:
-                    break
+                if -np.inf < times[three] < max(times[one], times[two]):
+                    continue
                 far = edges[three, END]
                 if far in (source, middle) or not _suits(target, far):
                     continue
