@@ -14,7 +14,6 @@ from llmkg.completion.counts import TypeSignal
 from llmkg.completion.demonstrations import about
 from llmkg.errors import InputError
 from llmkg.graph.facts import Relation, Term, Triple, Value
-from llmkg.graph.store.comparing import place
 from llmkg.graph.wording import wording_of
 from llmkg.llm.asking import Asker
 from llmkg.llm.prompts import short
@@ -203,7 +202,11 @@ class Claims:
                 (self._fit(2 * number, head) + self._fit(2 * number + 1, tail), head, tail)
                 for head, term in product(one.terms, other.terms)
                 if isinstance(head, str)
-                if (tail := term if isinstance(term, str) else self._value(head, number, term.text))
+                if (
+                    tail := term
+                    if isinstance(term, str)
+                    else self.naming.value(head, id, term.text)
+                )
             ]
             if fits:
                 fit, head, tail = max(fits, key=lambda own: own[0])
@@ -219,15 +222,6 @@ class Claims:
                 namesakes = [id for side in ids if len(side) > 1 for id in sorted(side)]
                 sentence = wording.sentence(one.text, other.text)
                 yield Reading(score, (head, id, tail), sentence, fit, namesakes)
-
-    def _value(self, head: str, relation: int, text: str) -> Term | None:
-        """A number is no date, and a date no number. A year may be either."""
-        graph, (start, _, is_number) = self.naming.graph, place(text)
-        at, _, has_numbers = place(graph.node(int(graph.sources(2 * relation + 1)[0])).id)
-        is_year = len(text) == 4 and text.isdecimal()
-        if np.isfinite(start + at) and is_number != has_numbers and not is_year:
-            return None
-        return self.naming.value(head, graph.relations[relation], text)
 
     def _fit(self, step: int, term: Term) -> float:
         graph = self.naming.graph

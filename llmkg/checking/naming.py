@@ -46,6 +46,8 @@ class Naming:
             is_within = not is_own_number and start <= at < end and len(text) < len(own)
             if own == text or is_within or (is_number and is_own_number and at == start):
                 return graph.term(node)
+        if self._is_misfit(step, text):
+            return None
         terms = [Value(text, *kind) if kind[0] else text for kind in kinds]
         known = [term for term, node in zip(terms, graph.numbers(terms), strict=True) if node >= 0]
         return known[0] if known else terms[0] if math.isfinite(start) else None
@@ -56,7 +58,15 @@ class Naming:
         if min(self.graph.numbers([head])[0], self.graph.step(Step(relation))) < 0:
             raise InputError("The graph has only just gained that name. Ask again.")
         end: Term | None = self.value(head, relation, tail) or self._entities.get(tail)
+        if not end and self._is_misfit(self.graph.step(Step(relation)), tail):
+            raise InputError(f"Of {tail} and the values of {relation!r}, only one is a date.")
         return head, relation, end or self.resolver.tails(tail)[0]
+
+    def _is_misfit(self, step: int, text: str) -> bool:
+        """A number is no date, as a spreadsheet's count of days is not. A year may be either."""
+        texts = text, self.graph.node(int(self.graph.sources(step + 1)[0])).id
+        places = [place(own) for own in texts if not (len(own) == 4 and own.isdecimal())]
+        return len({is_number for start, _, is_number in places if math.isfinite(start)}) > 1
 
     @cached_property
     def _entities(self) -> dict[str, str]:

@@ -128,8 +128,8 @@ def _of_rule(item: Item, labels: Labels, cases: int) -> list[tuple[str, str]]:
     )
     if best := own.get("best"):
         holds = (
-            f"for {own['support']:,} of {counted(own['body_size'], 'case')}, and at an age of "
-            f"about {best['age']:,} for {best['support']:,} of {best['body_size']:,}"
+            f"for {own['support']:,} of {counted(own['body_size'], 'case')}, and after "
+            f"about {best['age']} for {best['support']:,} of {best['body_size']:,}"
         )
     elif not is_constraint:
         holds += f"; covers {own['head_coverage']:.0%} of its relation; adds {own.get('adds', 0):,}"

@@ -137,7 +137,7 @@ def _reasons(candidate: Candidate, labels: Mapping[str, str]) -> list[Text]:
                 f"since {facts}",
                 f"  {reason.text}, right for {reason.support:,} of {reason.pairs:,}",
             ]
-        else:
+        elif not any(facts in line for line in lines):
             lines.append(f"{'like' if reason.kind == 'similar' else 'after'} {facts}")
     shares = sorted(candidate.signals.items(), key=lambda pair: -pair[1])
     lines.append(", ".join(f"{name} {share:.0%}" for name, share in shares if share >= 0.05))

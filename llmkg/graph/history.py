@@ -28,6 +28,7 @@ from llmkg.graph.timelines import END, MOMENT, SOURCE, STEP, Doubles, Timelines,
 T = TypeVar("T", bound=Hashable)
 _ORDER = ["known", "head", "relation", "tail", "datatype", "language", "start", "end"]
 _SHORT = 0.25  # The share of the gaps that are no longer than the unit of time.
+_LENGTHS = {"year": 1.0, "day": 1 / 366, "hour": 1 / 366 / 24, "second": 1 / 366 / 86400}
 _REACH = 0.15  # Of the time that the past covers.
 
 
@@ -104,6 +105,15 @@ class History:
     def reach(self, nows: Doubles) -> Doubles:
         """Give how far ahead of some times a forecast can tell one date from a later one."""
         return _REACH * (nows - np.minimum(self.first, nows))
+
+    def worded(self, gap: float) -> str:
+        """Say how long after an event's beginning something is that comes a gap after its end."""
+        bound = next(filter(None, self.moments.each[-1]), "0")
+        begins, ends, is_number = place(bound)
+        lengths = {"year" if len(bound) == 4 else "step": 1.0} if is_number else _LENGTHS
+        counts = {name: (gap + ends - begins) / length for name, length in lengths.items()}
+        name = next((name for name, count in counts.items() if count > 0.99), [*counts][-1])
+        return f"{counts[name]:,.0f} {name}{'s' * (counts[name] >= 1.5)}"
 
     def extend(self, events: pl.DataFrame, labels: dict[str, str]) -> None:
         """Take events that are no older than the last."""

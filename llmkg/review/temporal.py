@@ -47,7 +47,9 @@ class TemporalListing:
         merits = peaks[rows] * _EASE[own.lengths[rows]]
         for key in own.keys[rows[np.argsort(-merits, kind="stable")]].tolist():
             rule = rule_of(self.history, key)
-            if rule not in found and (wish.every or counts[rule.head.relation] < _BEST):
+            # One that turns back is mostly a shorter rule, with some events beside the point.
+            is_wanted = len({*rule.path}) == len(rule.path) and counts[rule.head.relation] < _BEST
+            if rule not in found and (wish.every or is_wanted):
                 counts[rule.head.relation] += 1
                 found[rule] = key
         return [*found]
@@ -65,7 +67,7 @@ class TemporalListing:
                 for step in patterns.steps[rows, 0]
                 if step in self._posed
             )
-            best = _at_its_best(patterns, rows)
+            best = _at_its_best(self.history, patterns, rows)
             details = {
                 **rule.to_json(),
                 "name": "temporal",
@@ -115,11 +117,12 @@ class TemporalListing:
         return found
 
 
-def _at_its_best(patterns: Patterns, rows: NDArray[np.intp]) -> dict[str, float]:
+def _at_its_best(history: History, patterns: Patterns, rows: NDArray[np.intp]) -> Json:
     """Pick the band of ages, and the direction of the queries, in which a rule does best."""
     if not len(rows):
-        return {"confidence": 0, "support": 0, "body_size": 0, "age": 1}
+        return {"confidence": 0, "support": 0, "body_size": 0, "age": ""}
     place, band = divmod(int(patterns.shares[rows].argmax()), BANDS)
     support, size = patterns.counts[rows[place], :, band].astype(int).tolist()
     share = round(float(patterns.shares[rows[place], band]), 4)
-    return {"confidence": share, "support": support, "body_size": size, "age": round(AGES[band])}
+    age = history.worded((AGES[band] - 1) * patterns.unit)
+    return {"confidence": share, "support": support, "body_size": size, "age": age}

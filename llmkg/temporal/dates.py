@@ -11,6 +11,7 @@ from llmkg.graph.batch import Batch
 from llmkg.graph.history import History, events_of, span_of
 from llmkg.graph.readers.options import ReadOptions
 from llmkg.graph.readers.values import is_time, iso_dates
+from llmkg.graph.resolving import tidied
 
 
 def dated(history: History) -> History:
@@ -29,7 +30,7 @@ def latest_moment(history: History) -> str:
 
 def moment(given: object, like: str, reading: ReadOptions) -> str:
     """Give a date or a step in the graph's own form. `like` is a time that the graph has."""
-    cell = pl.DataFrame({"text": [str(given).strip().encode(errors="replace").decode()]})
+    cell = pl.DataFrame({"text": [tidied(str(given).encode(errors="replace").decode())]})
     [(text, is_valid)] = cell.select(iso_dates(reading)).with_columns(valid=is_time()).rows()
     if not is_valid or (not _is_year(text) and _is_step(text) and not _is_step(like)):
         raise InputError(

@@ -79,3 +79,8 @@ def test_the_model_picks_the_direction_or_none(untrained, counting):
     assert checked("Ana Abbot mentors Emil Abbot").known
     with pytest.raises(InputError, match="The nearest are 'mentors'"):
         checked("none of these")
+
+
+def test_a_spreadsheets_count_of_days_is_no_date(untrained):
+    with pytest.raises(InputError, match="only one is a date"):
+        untrained.check("Ana Abbot", "born", "26783")

@@ -107,6 +107,7 @@ def test_a_bad_line_does_not_stop_a_batch(trained, tmp_path, run):
         (("p5", "calls", "_"), "4 tab-separated"),
         (("_", "calls", "_", day(DAYS)), "either the head or the tail"),
         (("nobody", "calls", "_", day(DAYS)), "No entity"),
+        (('"p5"', '"calls"', '"_"', f'"{day(DAYS)}"'), None),
         ((" p5", "calls ", "?", f" {day(DAYS)} "), None),
     ]
     path = visits.write(tmp_path / "queries.tsv", [line for line, _ in lines])

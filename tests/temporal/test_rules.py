@@ -137,6 +137,6 @@ def test_an_added_rule_counts_untrained_with_its_delay_and_a_fact_that_has_no_ti
     rows += [(f"a{n}", "orders", f"p{n - 1}", day(n // 8 + 8)) for n in range(1, 400)]
     graph = llmkg.open(visits.write(tmp_path / "g.tsv", rows), columns="head,relation,tail,time")
     item = graph.add_rule("orders(X, A), made by(A, Y) ~> pays(X, Y)")
-    assert (item.details["best"]["age"], item.details["best"]["support"]) == (8, 400)
+    assert (item.details["best"]["age"], item.details["best"]["support"]) == ("8 days", 400)
     [best] = graph.forecast("a399", "pays", at=day(58), top=1).candidates
     assert (best.id, best.evidence[0].id) == ("f399", item.id)
