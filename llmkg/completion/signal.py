@@ -1,6 +1,6 @@
 """What a signal is, and how signals together make a query's shortlist."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -75,22 +75,26 @@ def shortlists(
         marks[graph.ends(int(sources[row]), step)] = True
         return marks
 
-    looks = {signal.name: signal.look(step, sources) for signal in signals}
+    looks = [(signal.name, signal.look(step, sources)) for signal in signals]
     return listed(looks, closed, sources, min(size, len(graph)))
 
 
 def listed(
-    looks: Mapping[str, Look], closed: Callable[[int], NDArray[np.bool_]], firsts: Ints, size: int
+    looks: Sequence[tuple[str, Look]],
+    closed: Callable[[int], NDArray[np.bool_]],
+    firsts: Ints,
+    size: int,
 ) -> Shortlists:
     """Each row starts with a given node, unless that is -1, and has none that is `closed`."""
-    proposers = [scores for look in looks.values() for scores in look.scores]
+    proposers = [scores for _, look in looks for scores in look.scores]
     nodes = np.empty((len(firsts), size), np.int32)
     for row, first in enumerate(firsts.tolist()):
         marks = closed(row)
         turns = np.stack([highest(each[row], marks, size) for each in proposers], 1)
         nodes[row] = _distinct(-1 if marks[first] else first, turns.ravel(), size)
-    described = [look.describe(nodes.clip(0)) for look in looks.values()]
-    return Shortlists(nodes, *_table([*looks], described, nodes.shape), proposers[0])
+    described = [look.describe(nodes.clip(0)) for _, look in looks]
+    names = [name for name, _ in looks]
+    return Shortlists(nodes, *_table(names, described, nodes.shape), proposers[0])
 
 
 def weighed(graph: Numbered, signals: Sequence[Signal], facts: Ints) -> tuple[Floats, list[str]]:

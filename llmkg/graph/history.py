@@ -250,4 +250,4 @@ def span_of(moment: str | None) -> tuple[float, float]:
     begins, ends = place(moment)[:2] if moment else (-math.inf, -math.inf)
     if math.isnan(begins):
         raise InputError(f"The calendar and the clock have no {moment!r}.")
-    return float(begins), float(ends)
+    return begins, ends

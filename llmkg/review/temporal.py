@@ -124,5 +124,5 @@ def _at_its_best(history: History, patterns: Patterns, rows: NDArray[np.intp]) -
     place, band = divmod(int(patterns.shares[rows].argmax()), BANDS)
     support, size = patterns.counts[rows[place], :, band].astype(int).tolist()
     share = round(float(patterns.shares[rows[place], band]), 4)
-    age = history.worded((AGES[band] - 1) * patterns.unit)
+    age = history.worded(float(AGES[band] - 1) * patterns.unit)
     return {"confidence": share, "support": support, "body_size": size, "age": age}

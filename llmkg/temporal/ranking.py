@@ -62,7 +62,9 @@ class Ranking:
 
     def listed(self, scene: Scene, signals: Sequence[str], least: int = 0) -> Shortlists:
         alone = rules if self.preset.forecast.alone else counts
-        looks = {name: SIGNALS[name](scene) for name in signals} or {alone.__name__: alone(scene)}
+        looks = [(name, SIGNALS[name](scene)) for name in signals] or [
+            (alone.__name__, alone(scene))
+        ]
         closed = self.history.values[: scene.size] & bool(scene.step % 2)
         firsts, size = np.full_like(scene.queries.sources, -1), self.preset.forecast.shortlist
         return listed(looks, lambda _: closed, firsts, max(size, least))

@@ -50,7 +50,9 @@ def _date_span(match: re.Match[str]) -> tuple[float, float]:
     *parts, zone = match.groups()
     year, *rest = (int(part) for part in parts if part)
     if not rest:
-        return (year, year + 1) if len(parts[0].lstrip("+-")) == 4 else (math.nan, math.nan)
+        return (
+            (float(year), year + 1.0) if len(parts[0].lstrip("+-")) == 4 else (math.nan, math.nan)
+        )
     shift = year - year % _CYCLE - 2000
     month, day, hour, minute, second = rest + [1, 1, 0, 0, 0][len(rest) :]
     start = datetime(year - shift, month, day, hour, minute, second, tzinfo=UTC)
