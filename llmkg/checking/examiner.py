@@ -1,12 +1,15 @@
 """Give verdicts on facts that a graph lacks."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from llmkg.checking.objections import Objections
 from llmkg.checking.verdict import Verdict
+from llmkg.compiled import in_threads
 from llmkg.completion.calibration import Doubles
 from llmkg.completion.kopa.adapter import Kopa
 from llmkg.completion.results import Reason
@@ -14,6 +17,7 @@ from llmkg.completion.signal import Pairs, by_relation
 from llmkg.completion.vectors import vectors_among
 from llmkg.graph.numbered import Ints
 from llmkg.llm.protocol import Usage
+from llmkg.rules.walking import Floats
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,15 @@ class Examiner:
 
     def verdicts(self, facts: Ints) -> list[Verdict]:
         ranking = self.objections.reasons.ranking
-        checker, graph, (features, owners) = (
-            ranking.model.checker,
-            ranking.graph,
-            ranking.weighed(facts),
-        )
+        checker, graph, groups = ranking.model.checker, ranking.graph, by_relation(facts)
+
+        def examined(rows: NDArray[np.intp]) -> tuple[Floats, list[str], list[tuple[Reason, ...]]]:
+            """One group's evidence, which is mostly Python, overlaps another's arithmetic."""
+            return *ranking.weighed(facts[rows]), self.evidence(facts[rows])
+
+        tables, (owners, *_), found = zip(*in_threads(examined, groups), strict=True)
+        places, evidence = np.concatenate(groups).argsort(), [*chain.from_iterable(found)]
+        features = np.concatenate(tables)[places]
         assert checker
         own, names = checker.odds(features, facts[:, 1]), [*dict.fromkeys(owners)]
         gains = float(checker.scale) * checker.gains(features, owners, checker.mean.numpy())
@@ -45,7 +53,7 @@ class Examiner:
         columns = (
             facts.tolist(),
             chances.tolist(),
-            self.evidence(facts),
+            [evidence[place] for place in places.tolist()],
             gains.tolist(),
             gaps.tolist(),
         )
@@ -53,12 +61,12 @@ class Examiner:
             Verdict(
                 graph.fact(*fact),
                 chance,
-                evidence,
+                reasons,
                 signals=dict(zip(names, gained, strict=True)),
                 kopa=None if np.isnan(gap) else gap,
                 notes=self._notes(fact, bool(self.kopa and np.isnan(gap))),
             )
-            for fact, chance, evidence, gained, gap in zip(*columns, strict=True)
+            for fact, chance, reasons, gained, gap in zip(*columns, strict=True)
         ]
 
     def evidence(self, facts: Ints) -> list[tuple[Reason, ...]]:

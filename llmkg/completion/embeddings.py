@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -31,8 +32,9 @@ class Embedding(nn.Module):
         raise NotImplementedError
 
     def asked(self, step: int, sources: Ints) -> Tensor:
-        own = self.table[sources]
-        return self.ask(own, self.steps[step].expand_as(own))
+        distinct, places = np.unique(sources, return_inverse=True)
+        own = self.table[distinct]
+        return self.ask(own, self.steps[step].expand_as(own))[places]
 
     def compare(self, asked: Tensor, candidates: Tensor) -> Tensor:
         """Score every candidate for every query. Both may have a leading batch dimension."""

@@ -7,7 +7,6 @@ import numpy as np
 from llmkg.completion.signal import Columns, Look, Pairs, below_best, log_rank, picked
 from llmkg.graph.numbered import Ints
 from llmkg.rules.book import Rulebook
-from llmkg.rules.constants import by_peers
 from llmkg.rules.scoring import Scorer
 from llmkg.rules.walking import tally_of
 
@@ -40,7 +39,7 @@ class RuleSignal:
         book, columns = self.book, []
         chained = book.votes(*pairs)
         for way, own in enumerate(pairs.ways):
-            tally, lifts, _ = by_peers(book.graph.edges, *own, book.vetoes)
+            tally, lifts, _ = book.peers(*own)
             votes = np.c_[chained[:, way], tally.reshape(len(tally), -1)]
             columns += [*np.log(votes + 10 * _FAINT).T, *votes[:, ::4].T, *lifts]
         return columns

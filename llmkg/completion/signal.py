@@ -107,7 +107,7 @@ def weighed(graph: Numbered, signals: Sequence[Signal], facts: Ints) -> tuple[Fl
 
     _ = graph.edges  # Or each thread would build its own.
     groups = by_relation(facts)
-    tables, owners = zip(*in_threads(described, groups), strict=True)
+    tables, owners = zip(*(in_threads if groups[1:] else map)(described, groups), strict=True)
     return np.concatenate(tables)[np.concatenate(groups).argsort()], owners[0]
 
 

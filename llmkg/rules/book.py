@@ -1,13 +1,14 @@
 """The rules that count for a graph as it is now, given what its reviewers decided."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from llmkg.compiled import THREADS
 from llmkg.graph.numbered import Ints, Numbered, as_fact
 from llmkg.rules import constants, walking
 from llmkg.rules.counting import applies, bodies_of
@@ -91,7 +92,7 @@ class Rulebook:
     ) -> list[Firing | None]:
         """Give one of `by_peers`' three choices of a rule that gives each source its target."""
         graph, edges = self.graph, self.graph.edges
-        chosen = constants.by_peers(edges, step, sources, targets, self.vetoes)[2][:, choice]
+        chosen = self.peers(step, sources, targets)[2][:, choice].copy()
         if choice == 0:  # A rule that does no better than the target's own share says nothing.
             usual = graph.widths(step ^ 1)[targets] / (len(graph.fans_of(step)) + 1)
             chosen[chosen[:, 1] < np.minimum(_LIFT * usual, _NEARLY) * chosen[:, 2], 0] = -1
@@ -111,6 +112,20 @@ class Rulebook:
             else None
             for (body, support, pairs), end, own, source, target in rows
         ]
+
+    def peers(self, step: int, sources: Ints, targets: Ints) -> tuple[Floats, Floats, Ints]:
+        """Give what `by_peers` does. A check needs that three times over."""
+        return self._peers(step, *(own.astype(np.int32).tobytes() for own in (sources, targets)))
+
+    @cached_property
+    def _peers(self) -> Callable[[int, bytes, bytes], tuple[Floats, Floats, Ints]]:
+        edges, vetoes = self.graph.edges, self.vetoes
+
+        def counted(step: int, *ends: bytes) -> tuple[Floats, Floats, Ints]:
+            sources, targets = (np.frombuffer(own, np.int32).copy() for own in ends)
+            return constants.by_peers(edges, step, sources, targets, vetoes)
+
+        return lru_cache(4 * THREADS)(counted)
 
     def votes(self, step: int, sources: Ints, targets: Ints) -> Floats:
         """Tally the chains that join each pair, as rules of a step and of its reverse."""
