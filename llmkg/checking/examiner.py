@@ -39,6 +39,7 @@ class Examiner:
             """One group's evidence, which is mostly Python, overlaps another's arithmetic."""
             return *ranking.weighed(facts[rows]), self.evidence(facts[rows])
 
+        _ = graph.edges  # Or each thread would build its own.
         tables, (owners, *_), found = zip(*in_threads(examined, groups), strict=True)
         places, evidence = np.concatenate(groups).argsort(), [*chain.from_iterable(found)]
         features = np.concatenate(tables)[places]

@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from llmkg.completion.queries import tidily
 from llmkg.errors import InputError
 from llmkg.graph.facts import Term, Triple, Value
 from llmkg.graph.numbered import Numbered
 from llmkg.graph.plan import Step
-from llmkg.graph.resolving import Resolver, tidied
+from llmkg.graph.resolving import Resolver
 from llmkg.graph.store.comparing import place
 
 
@@ -26,12 +27,7 @@ class Naming:
     def triple(self, texts: Sequence[str]) -> Triple:
         if isinstance(texts, str) or len(texts) != 3 or not all(isinstance(t, str) for t in texts):
             raise InputError("A fact is three texts: a head, a relation and a tail.")
-        try:
-            return self._triple(*texts)
-        except InputError:
-            if (tidy := [*map(tidied, texts)]) == [*texts]:
-                raise
-            return self._triple(*tidy)
+        return tidily(lambda own: self._triple(*own), texts)
 
     def value(self, head: str, relation: str, text: str) -> Term | None:
         """Give one that the head has, or else one of the relation's kind, if any fits the text."""
@@ -64,7 +60,8 @@ class Naming:
 
     def _is_misfit(self, step: int, text: str) -> bool:
         """A number is no date, as a spreadsheet's count of days is not. A year may be either."""
-        texts = text, self.graph.node(int(self.graph.sources(step + 1)[0])).id
+        graph = self.graph
+        texts = text, graph.node(int(graph.edges.owners[graph.fans_of(step + 1)[0]])).id
         places = [place(own) for own in texts if not (len(own) == 4 and own.isdecimal())]
         return len({is_number for start, _, is_number in places if math.isfinite(start)}) > 1
 

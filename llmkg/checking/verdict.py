@@ -30,7 +30,6 @@ class Verdict:
         return replace(self, probability=chance, negated=negated, usage=usage)
 
     def to_json(self) -> dict[str, Any]:
-        usage = self.usage
         return {
             "fact": fact_json(self.fact),
             "probability": round(self.probability, 6),
@@ -41,9 +40,5 @@ class Verdict:
             "signals": {name: round(gain, 3) for name, gain in self.signals.items()},
             "kopa": self.kopa and round(self.kopa, 6),
             "notes": self.notes,
-            "usage": {
-                "calls": usage.calls,
-                "tokens": usage.tokens,
-                "seconds": round(usage.seconds, 4),
-            },
+            "usage": self.usage.to_json(),
         }

@@ -1,7 +1,7 @@
 """What asking gives back."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from llmkg.graph.facts import Fact, Node, fact_json, node_json
@@ -71,7 +71,7 @@ class Answer:
             ],
             "reason": self.reason,
             "suggestions": list(self.suggestions),
-            "usage": asdict(self.usage) | {"seconds": round(self.usage.seconds, 4)},
+            "usage": self.usage.to_json(),
         }
 
 

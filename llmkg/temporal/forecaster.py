@@ -78,9 +78,8 @@ class Forecaster:
         desk, stamps = self._desk, (stamp_of(self.workspace / FILE), self._queue.stamp)
         ranking = self._ranking_at(desk.words, len(desk.history.relations), stamps)
         began, asked = time.perf_counter(), [*map(desk.parsed, queries)]
-        found = dict(
-            desk.answers(ranking, [*{own: 0 for own in asked if isinstance(own, Query)}], top)
-        )
+        distinct = dict.fromkeys(own for own in asked if isinstance(own, Query))
+        found = dict(desk.answers(ranking, [*distinct], top))
         usage = Usage(seconds=(time.perf_counter() - began) / len(queries))
         horizon = ranking.model.horizon if ranking.model else -np.inf
         return [
